@@ -19,7 +19,7 @@ from covey.joint.model import (
     forest_rows,
     network_rows,
 )
-from covey.training.blocks import FOLDS, fitting_rows
+from covey.training.blocks import FOLDS, evenly, fitting_rows
 from covey.training.calibration import (
     accuracy,
     balanced_accuracy,
@@ -37,6 +37,7 @@ _SMOOTHING = (0.5, 0.75, 0.9)
 _SMOOTHED_SHARE = 0.25
 _PRICE_OF_SECOND_MEMBER = 0.02
 _TREE_ROWS = 20_000
+_MEASURED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,35 @@ class NetworkRecipe(NamedTuple):
         return Network(absorb(layers, np.pad(centre, (0, nodes)), np.append(deviation, flags)), prior)
 
 
+class CommitteeRecipe(NamedTuple):
+    """Networks of one hidden layer, fitted apart and then laid side by side as one."""
+
+    members: tuple[NetworkRecipe, ...]
+
+    @property
+    def kind(self) -> Any:
+        return "mlp"
+
+    @property
+    def size(self) -> str:
+        return f"{sum(member.hidden[0] for member in self.members)} units"
+
+    def fit(self, task: JointTask, rows: Integers, random: np.random.Generator) -> Network:
+        networks = [member.fit(task, rows, random) for member in self.members]
+        seen = evenly(rows, _MEASURED_ROWS)
+        inputs = network_rows(task.inputs[seen], task.present[seen], task.owners, task.standard[0])
+        # Less noise makes a network louder, not better, so each gets the same say.
+        spreads = np.array([forward(each.layers, inputs)[-1].std(axis=1).mean() for each in networks]) + 1e-6
+        shares = spreads.mean() / spreads / len(networks)
+        hidden, last = zip(*(each.layers for each in networks), strict=True)
+        weights, biases = zip(*hidden, strict=True)
+        merged = (
+            np.vstack([share * layer[0] for share, layer in zip(shares, last, strict=True)]),
+            shares @ np.array([layer[1] for layer in last]),
+        )
+        return Network([(np.hstack(weights), np.concatenate(biases)), merged], networks[0].prior)
+
+
 class ForestRecipe(NamedTuple):
     extra: bool
     trees: int
@@ -158,16 +188,23 @@ class ForestRecipe(NamedTuple):
         return grow_trees(forest_rows(inputs, present, task.owners), labels, *self, random)
 
 
-Recipe = NetworkRecipe | ForestRecipe
+Recipe = NetworkRecipe | CommitteeRecipe | ForestRecipe
 
+# Held-out blocks are too few to tell which noise will suit later data, and the mean of three does as well
+# as the best.
+_COMMITTEE = CommitteeRecipe(
+    (
+        NetworkRecipe((128,), Noise(0.4, 1), 1.5),
+        NetworkRecipe((128,), Noise(0.1, 0.3), 1.5),
+        NetworkRecipe((128,), Noise(0.03, 1), 3),
+    )
+)
 # The slowest come first, so that workers finish together.
 RECIPES: list[Recipe] = [
+    _COMMITTEE,
     ForestRecipe(False, 24, 256),
     ForestRecipe(True, 24, 1024),
     NetworkRecipe((128, 64), Noise(0.1), 2),
-    NetworkRecipe((128,), Noise(0.4, 1), 1.5),
-    NetworkRecipe((128,), Noise(0.1, 0.3), 1.5),
-    NetworkRecipe((24,), Noise(0.3, 0.5), 1),
     NetworkRecipe((), Noise(0.3), 0.5),
 ]
 
@@ -217,6 +254,8 @@ def _pooled(task: JointTask, trials: Sequence[Trial]) -> _Pool:
         for scores in np.stack([trial.scores for trial in trials], axis=1)
     )
     rank = (loss_some + 0.05) ** 0.25 * (loss_every + 0.05) ** 0.75
+    if all(trial.recipe != _COMMITTEE for trial in trials):
+        rank *= 1 + len(np.unique(task.runs[task.scored])) ** -0.5  # what luck alone can gain
     return _Pool(trials, np.array([some, every]), rank * (1 + _PRICE_OF_SECOND_MEMBER * (len(trials) - 1)))
 
 
