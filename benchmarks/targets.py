@@ -13,14 +13,15 @@ from covey.data import load_rounds
 from covey.data.replay import UNSEEN_CLASS
 from covey.node import radio
 from covey.node.policies.tally_wire import offloads
-from covey.plan import plan
+from covey.plan import Goal, plan
 from covey.plan.excerpt import excerpt
 from covey.plan.hybrid import learn_chances
-from covey.plan.tally import fitted
+from covey.plan.tally import NO_OFFLOAD, fitted
 from covey.plan.trials import with_changes
 from covey.reproduce.hybrid_rounds import play_hybrid
 from covey.reproduce.scenarios import gaussian
 from covey.sim import legality, rounds, scores
+from covey.sim.comparison import VARIANTS
 from covey.sim.figures import figures_of
 from covey.sim.fit import shortest_round_s
 from covey.sim.simulator import simulate
@@ -34,13 +35,23 @@ HEADERS = {
     "airtime": ("Data", *SHOWN),
     "gaussians": ("Separation, classes, change", "tally", "hybrid", "Cost"),
     "charge": ("Data", "tally, SF9", "hybrid", "Ratio", "Not listening, SF10", "cloud", "Ratio"),
-    "conditions": ("Data", "30% loss", "Cloud gone (never offloading)", "Flagged", "ECE, held out / test"),
-    "bad node": ("Data", "Absent", "Frozen", "Confidently wrong", "Senses another class"),
-    "unknown": ("Data", "Untrained: unknown", "Wrong at 0.9 or more", "Trained: right", "Unknown"),
+    "budgets": ("Data", "Baseline", "Held out: baseline", "tally", "Test: baseline", "tally"),
+    "conditions": (
+        "Data",
+        "Unguarded",
+        "30% loss",
+        "Cloud gone (never)",
+        "Named",
+        "ECE, held out / test",
+    ),
+    "bad node": ("Data", "Absent", "Frozen", "Confidently wrong", "Senses another class", "Worst, any node"),
+    "unknown": ("Left out", "Untrained: unknown", "Wrong at 0.9 or more", "Trained: right", "Unknown"),
     "time": ("Data", "Models, CPU s", "Plan, CPU s"),
 }
+UNGUARDED = {"watch": 0, "qualm": 0, "unknown": 0}
 NO_FIT = "slots do not fit"
-LEFT_OUT = 4  # classes
+LEFT_OUT_EVERY = 5  # of the classes
+RIVALS = ("cloud", "cloud-nth", "hybrid", "on-change", "alone")
 CONFIDENT = 921
 LAMBDA = 870  # the 0.85 of Nash et al.
 
@@ -50,14 +61,15 @@ def table(header, rows):
 
 
 def with_policy(network, policies, name):
-    policy = {"cloud-nth": "cloud", "tally-quiet": "tally"}.get(name, name)
+    policy = VARIANTS[name][0] if name in VARIANTS else name
     return network | {"policy": policies[name] | {"name": policy}}
 
 
 def play(network, replay, loss=0.0, cloud=True):
     """`rounds.play`, but on MicroPython where the cloud's answers can be known beforehand."""
     settings = network["policy"]
-    asks = cloud and (settings["name"] == "cloud" or (settings["name"] == "tally" and offloads(settings)))
+    name = settings["name"]
+    asks = cloud and (name in ("cloud", "hybrid") or (name == "tally" and offloads(settings)))
     if asks and (loss or settings.get("doubt") or settings.get("shift")):
         return rounds.play(network, replay, loss=loss)
     answers = rounds.answers(network, replay) if asks else None
@@ -109,12 +121,13 @@ class DataSet:
         clean = play(self.tally, self.test)
         no_cloud = "never offloads"
         if offloads(settings := self.tally["policy"]):
-            local = settings | settings["without_cloud"] | {"doubt": 0, "shift": 0, "every": 0, "move": 0}
+            local = settings | settings["without_cloud"] | NO_OFFLOAD
             never = play(self.network | {"policy": local}, self.test)
             no_cloud = f"{self.cell(play(self.tally, self.test, cloud=False))} ({self.cell(never)})"
         error = scores.calibration_error(clean.verdicts, clean.confidence, self.test.labels)
         return [
             self.name,
+            self.cell(play(self.network | {"policy": settings | UNGUARDED}, self.test)),
             self.cell(play(self.tally, self.test, loss=0.3)),
             no_cloud,
             f"{100 * (clean.suspects > 0).mean():.1f}%",
@@ -122,14 +135,32 @@ class DataSet:
         ]
 
     def bad_node(self):
-        """The most trusted node goes bad after a tenth of the rounds."""
-        node, start = int(np.argmax(self.network["weights"])), len(self.test) // 10
-        cells = []
-        for fault in (faults.absent, faults.frozen, faults.wrong, faults.misled):
-            played = play(self.tally, fault(self.test, node, start))
-            named = "" if fault is faults.absent else f" ({100 * (played.suspects[start:] > 0).mean():.0f}%)"
-            cells.append(f"{self.accuracy(played):.1f}{named}")
-        return [self.name, *cells]
+        """A node goes bad after a tenth of the rounds: the most trusted one, and each in turn."""
+        start, kinds = len(self.test) // 10, (faults.absent, faults.frozen, faults.wrong, faults.misled)
+        nodes = np.argsort(self.network["weights"], kind="stable")[::-1]
+        runs = [[play(self.tally, fault(self.test, node, start)) for fault in kinds] for node in nodes]
+        accuracy = np.array([[self.accuracy(played) for played in own] for own in runs])
+        cells = [
+            f"{found:.1f} ({(played.suspects[start:] > 0).mean():.0%})"
+            for found, played in zip(accuracy[0, 1:], runs[0][1:], strict=True)
+        ]
+        worst = (accuracy[:, :1] - accuracy[:, 1:]).max()
+        return [self.name, f"{accuracy[0, 0]:.1f}", *cells, f"{worst:.1f}"]
+
+    def budgets(self, held_out):
+        """Tally planned within each baseline's link cost."""
+        rows = []
+        for name in RIVALS:
+            rival = self.report["expected"][name]
+            planned = plan(self.network, held_out, Goal(budget=rival["link_cost"]), ["tally"])
+            expected = [
+                f"{100 * each['accuracy']:.1f} / {each['link_cost']:.2f}"
+                for each in (rival, planned.expected["tally"])
+            ]
+            theirs = play(with_policy(self.network, self.policies, name), self.test)
+            ours = play(with_policy(self.network, planned.policies, "tally"), self.test)
+            rows.append([self.name, name, *expected, self.cell(theirs), self.cell(ours)])
+        return rows
 
     def charge(self):
         replay = excerpt(self.test, 1000)
@@ -146,7 +177,7 @@ class DataSet:
 
 def gaussians(separation, classes, change):
     network, held_out = gaussian(8, classes, separation, change=change, rounds=3000, seed=1)
-    test = gaussian(8, classes, separation, change=change, rounds=5000, seed=2).replay
+    test = gaussian(8, classes, separation, change=change, rounds=10_000, seed=2).replay
     tally = play(with_policy(network, plan(network, held_out, policies=["tally"]).policies, "tally"), test)
     hybrid = play_hybrid(network, test, learn_chances(network, held_out, LAMBDA))
     row = [
@@ -175,29 +206,32 @@ def cpu_s():
 def data_set(path):
     site, data = opened(path)
     marks = {"start": cpu_s()}
-    bundle = fit(site, data, workers=1, progress=lambda stage: marks.setdefault(stage[:8], cpu_s())).bundle
+    trained = fit(site, data, workers=1, progress=lambda stage: marks.setdefault(stage[:8], cpu_s()))
+    bundle = trained.bundle
     seconds = (marks["Planning"] - marks["start"], cpu_s() - marks["Planning"])
     test = replay_for(bundle, data)
     each = DataSet(path.parent.name, bundle.network(), bundle.policies, bundle.manifest.plan, test)
     rows = [row for version in as_is_and_joined(each.name, test) for row in each.targets(*version)]
     rows += [("conditions", each.conditions()), ("bad node", each.bad_node()), ("charge", each.charge())]
+    rows += [("budgets", row) for row in each.budgets(trained.held_out)]
     return [*rows, ("time", [path.parent.name, *(f"{part:.0f}" for part in seconds)])]
 
 
-def unknown_states(path):
+def unknown_states(path, first):
     """Trains without every fifth class, and looks at the verdicts in those classes' test rounds."""
     site, data = opened(path)
     every = load_rounds(site, data)
-    if len(every.classes) <= 4 * LEFT_OUT:
+    if len(every.classes) < 3 * LEFT_OUT_EVERY:
         return []
-    seen = every.take(~np.isin(every.labels, every.classes[2::5][:LEFT_OUT]))
+    left_out = every.classes[first::LEFT_OUT_EVERY]
+    seen = every.take(~np.isin(every.labels, left_out))
     seen = replace(seen, classes=tuple(k for k in seen.classes if k in set(seen.labels)))
     trained = train_models(site, seen, workers=1)
     network = trained.bundle.network()
     network = with_policy(network, plan(network, trained.held_out, policies=["tally"]).policies, "tally")
     test = replay_of(trained.bundle, every.take(every.split == "test"))
     rows = []
-    for name, replay in as_is_and_joined(path.parent.name, test):
+    for name, replay in as_is_and_joined(", ".join(left_out), test):
         played, novel = play(network, replay), replay.labels == UNSEEN_CLASS
         unknown = played.verdicts < 0
         sure = ~unknown & (played.confidence >= CONFIDENT)
@@ -208,7 +242,8 @@ def unknown_states(path):
 
 def measure(folders):
     paths = sorted(folders.data.glob("*/site.toml")) if folders.data else []
-    jobs = [(job, path) for path in paths for job in (data_set, unknown_states)]
+    jobs = [(data_set, path) for path in paths]
+    jobs += [(unknown_states, path, first) for path in paths for first in range(LEFT_OUT_EVERY)]
     jobs += [(gaussians, s, k, change) for change in (None, 0.02) for s in (1, 2) for k in (2, 8)]
     # Forked, because a fresh process would run every benchmark again as it imports the main module.
     with ProcessPoolExecutor(len(paths) + os.cpu_count(), get_context("fork")) as pool:

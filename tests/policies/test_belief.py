@@ -46,7 +46,12 @@ def test_memory_adds_up_small_weights_and_leaves_unknown_classes_level():
 
 def test_calibration_interpolates_and_is_level_beyond_its_ends():
     settings = {"calibration": [[10, 200], [20, 400], [40, 1000]]}
-    assert [belief.calibrated(settings, score) for score in (-5, 15, 30, 99)] == [200, 300, 700, 1000]
+    assert [belief.calibrated(settings["calibration"], score) for score in (-5, 15, 30, 99)] == [
+        200,
+        300,
+        700,
+        1000,
+    ]
 
 
 def test_a_smoothed_sample_starts_as_a_mean_and_restarts_at_a_jump():

@@ -170,9 +170,11 @@ def test_micropython_gives_the_same_rounds(changing, micropython):
 
 def test_rows_on_the_air():
     network = {"classes": 4, "known": [[0, 2, 3], [0, 1]], "heartbeat": 60}
-    assert Codec(network, 8).pack(0, [0, 0, 20, 96]) == bytes([0, 20, 96])
-    assert Codec(network, 4).pack(0, [0, 0, 20, 96]) == bytes([0x50, 0x0B])
-    own, relayed = Codec(network, 4).entries(0, bytes([0x05, 0x50, 0x0B, 0xE4, 0x81, 7, 0x02]))
+    assert Codec(network, {"bits": 8, "qualm": 0}).pack(0, [0, 0, 20, 96]) == bytes([0, 20, 96])
+    assert Codec(network, {"bits": 4, "qualm": 0}).pack(0, [0, 0, 20, 96]) == bytes([0x50, 0x0B])
+    own, relayed = Codec(network, {"bits": 4, "qualm": 0}).entries(
+        0, bytes([0x05, 0x50, 0x0B, 0xE4, 0x81, 7, 0x02])
+    )
     assert own == (0, 5, 0, bytes([0, 0, 21, 96]), b"\xe4")
     assert relayed == (1, 0x80, 7, bytes([6, 0, 0, 0]), b"")
 

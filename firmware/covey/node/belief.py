@@ -57,9 +57,8 @@ def verdict(penalties: "Any") -> "tuple[int, int]":
     return (found & 127) - 1, (found >> 7) & 2047
 
 
-def calibrated(settings: "dict[str, Any]", score: int) -> int:
+def calibrated(knots: "Any", score: int) -> int:
     """How often verdicts with this score were right, from the (score, probability) pairs of training."""
-    knots = settings.get("calibration")
     if not knots:
         return score
     left_x, left_y = knots[0]

@@ -38,3 +38,14 @@ class Replay:
             self.gaps[:rounds],
             self.joint,
         )
+
+    def take(self, rows: NDArray[np.intp]) -> "Replay":
+        """Some rounds, in order. Leaving rounds out makes a gap."""
+        return Replay(
+            self.labels[rows],
+            self.present[rows],
+            [inputs[rows] for inputs in self.inputs],
+            self.evidence[rows],
+            self.gaps[rows] | (np.diff(rows, prepend=rows[:1] - 1) != 1),
+            lambda chosen, inputs, present: self.joint(rows[chosen], inputs, present),
+        )

@@ -199,11 +199,14 @@ _COMMITTEE = CommitteeRecipe(
         NetworkRecipe((128,), Noise(0.03, 1), 3),
     )
 )
+_EXTRA_TREES = ForestRecipe(True, 24, 1024)
+# These carry over best to later data. Sharper models look as good on blocks that lie between training blocks.
+_STEADY = (_COMMITTEE, _EXTRA_TREES)
 # The slowest come first, so that workers finish together.
 RECIPES: list[Recipe] = [
     _COMMITTEE,
     ForestRecipe(False, 24, 256),
-    ForestRecipe(True, 24, 1024),
+    _EXTRA_TREES,
     NetworkRecipe((128, 64), Noise(0.1), 2),
     NetworkRecipe((), Noise(0.3), 0.5),
 ]
@@ -254,7 +257,7 @@ def _pooled(task: JointTask, trials: Sequence[Trial]) -> _Pool:
         for scores in np.stack([trial.scores for trial in trials], axis=1)
     )
     rank = (loss_some + 0.05) ** 0.25 * (loss_every + 0.05) ** 0.75
-    if all(trial.recipe != _COMMITTEE for trial in trials):
+    if any(trial.recipe not in _STEADY for trial in trials):
         rank *= 1 + len(np.unique(task.runs[task.scored])) ** -0.5  # what luck alone can gain
     return _Pool(trials, np.array([some, every]), rank * (1 + _PRICE_OF_SECOND_MEMBER * (len(trials) - 1)))
 

@@ -54,6 +54,8 @@ def node_unit(deployment: Deployment, name: str, policy: str | None = None) -> b
     if ":" in network["policy"]["name"]:
         network["policy"]["name"] = f"{OWN_POLICY}:{network['policy']['name'].rpartition(':')[2]}"
     me = list(deployment.site.nodes).index(name)
+    if tables := network["policy"].get("familiar"):  # a board has no room for the others'
+        network["policy"]["familiar"] = [table if node == me else "" for node, table in enumerate(tables)]
     try:
         plan = {"sensors": _plans(sensing.sensors, profile), "window": sensing.window}
     except ValueError as error:

@@ -14,9 +14,10 @@ def knots(
     score: NDArray[np.integer], right: NDArray[np.bool_], weights: NDArray[np.float64] | None = None
 ) -> list[list[int]]:
     """Rising (score, probability in 1/1024) pairs, for `covey.node.belief.calibrated`."""
-    edges = np.quantile(score, [edge for edge in _EDGES if edge * len(score) >= _ROUNDS_MIN])
-    _, bins = np.unique(np.searchsorted(edges, score), return_inverse=True)
     weights = np.ones(len(score)) if weights is None else weights
+    shares = [edge for edge in _EDGES if edge * len(score) >= _ROUNDS_MIN]
+    edges = np.quantile(score, shares, method="inverted_cdf", weights=weights) if shares else []
+    _, bins = np.unique(np.searchsorted(edges, score), return_inverse=True)
     counts = np.bincount(bins, weights)
     # Half a round of doubt in each bin: no run of luck proves certainty.
     chance = isotonic_regression(

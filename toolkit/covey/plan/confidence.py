@@ -1,7 +1,7 @@
 """Learns how right verdicts look, against wrong ones and against states that no node was trained on."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,70 +12,108 @@ from covey.data.replay import UNLABELLED, Replay
 from covey.node.belief import CERTAIN, WHOLE
 from covey.node.policies.base import UNKNOWN
 from covey.plan.calibration import knots
+from covey.plan.familiar import familiar
 from covey.plan.trials import Settings, Trials
 from covey.sim import rounds
 from covey.sim.scores import calibration_error
+from covey.training.blocks import assign_folds
 
 # Rounds in an untrained state, for each ordinary one. The plan allows for as many as `_ERROR_MAX` lets it.
-_NOVEL_SHARES = (0.08, 0.06, 0.04, 0.02, 0.01)
+_NOVEL_SHARES = (0.2, 0.15, 0.11, 0.08, 0.06, 0.04, 0.02, 0.01)
 _ERROR_MAX = 0.04  # of calibration, on rounds that hold no such state
-# The accuracy that saying "unknown" may lose: the least always, and more as it catches more novel rounds.
-_LOSS_MIN, _LOSS_MAX = 0.002, 0.01
-_CAUGHT_PER_LOSS = 25
+# Saying "unknown" may lose this much accuracy, if it catches so many times as large a share of novel rounds.
+_LOSS_MAX = 0.005
+_CAUGHT_PER_LOSS = 50
 _CONFLICT_MAX = 4096
-# A calibration that publishes the score itself, offset so that it is never negative.
-_OFFSET = 2048
-_BARE = {"calibration": [[-_OFFSET, 0], [_OFFSET, 2 * _OFFSET]], "unknown": 0}
+# Curves that publish a sign itself, offset so that it is never negative.
+_OFFSET = 12_000
+_ITSELF = [[-_OFFSET, 0], [_OFFSET, 2 * _OFFSET]]
+_BARE = {"calibration": _ITSELF, "conflict": 0, "trained": [], "unknown": 0}
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What the gateway knew of each verdict, and whether it was right."""
+
+    lead: NDArray[np.int_]
+    conflict: NDArray[np.int_]
+    calm: NDArray[np.int_]  # the sum of the nodes' qualms, negated
+    right: NDArray[np.bool_]
 
 
 def learn_confidence(trials: Trials, settings: Settings) -> dict[str, Any]:
     """The settings that calibrate the published confidence, and say when the verdict is "unknown"."""
-    replay, answers = trials.replay, trials.answers(settings)
-    signs, right = _signs(trials.network, settings, replay, answers)
-    if not len(right):
-        return {"conflict": 0, "calibration": [], "unknown": 0}
-    novel = signs[:0]
-    if trials.network["classes"] > 2:  # else one class is left, and nothing to disagree about
-        novel, _ = _signs(trials.network, settings, *_struck(trials.network, replay, answers))
+    network = trials.network
+    parts = list(_held_out(network, settings, trials.replay, trials.answers(settings)))
+    known = [_signs(network, *part) for part in parts]
+    count = sum(part.shape[1] for part in known)
+    if not count:
+        return _BARE | {"calibration": []}
+    novel = []
+    if network["classes"] > 2:  # else one class is left, and nothing to disagree about
+        novel = [_signs(network, own, *_struck(network, *given)) for own, *given in parts]
+    lead, conflict, calm, right = np.hstack(known + novel)
+    ordinary = np.arange(len(right)) < count
+    signs = _Signs(lead, conflict, calm, ordinary & (right > 0))
     for share in _NOVEL_SHARES:
-        learnt, error = _fit(signs, right, novel, share)
+        learnt, error = _fit(signs, ordinary, share, bool(settings["qualm"] and novel))
         if error <= _ERROR_MAX:
             break
     return learnt
 
 
 def _fit(
-    signs: NDArray[np.int_], right: NDArray[np.bool_], novel: NDArray[np.int_], share: float
+    signs: _Signs, ordinary: NDArray[np.bool_], share: float, qualms: bool
 ) -> tuple[dict[str, Any], float]:
-    """The settings for this share of `novel` rounds, and their calibration error without any."""
-    known = len(right)
-    signs, right = np.vstack([signs, novel]), np.pad(right, (0, len(novel)))
-    weights = np.r_[np.ones(known), np.full(len(novel), share)]
+    """The settings for this share of novel rounds, and their calibration error without any."""
+    right, weights = signs.right, np.where(ordinary, 1, share)
+    trained = knots(signs.calm, ordinary, weights) if qualms else []
+    rows = ordinary | (not qualms)  # qualms tell of novel rounds far better than rows do
     conflict = 0
-    if 0 < right.mean() < 1:
-        for_lead, for_conflict = LogisticRegression().fit(signs / 16, right, weights).coef_[0]
+    if 0 < right[rows].mean() < 1:
+        both = np.c_[signs.lead, signs.conflict][rows] / 16
+        for_lead, for_conflict = LogisticRegression().fit(both, right[rows], weights[rows]).coef_[0]
         conflict = int(np.clip(-WHOLE * for_conflict / max(for_lead, 1e-6), 0, _CONFLICT_MAX))
-    score = signs[:, 0] - (signs[:, 1] * conflict >> 8)
-    calibration = knots(score, right, weights)
+    score = signs.lead - (signs.conflict * conflict >> 8)
+    calibration = knots(score[rows], right[rows], weights[rows])
     published = np.interp(score, *np.transpose(calibration)).astype(int)
-    lost = np.cumsum(np.bincount(published, right, minlength=CERTAIN + 1)) / known
-    caught = np.cumsum(np.bincount(published[known:], minlength=CERTAIN + 1)) / max(1, len(novel))
-    affordable = np.flatnonzero(lost <= np.clip(caught / _CAUGHT_PER_LOSS, _LOSS_MIN, _LOSS_MAX))
+    if trained:
+        published = published * np.interp(signs.calm, *np.transpose(trained)).astype(int) // CERTAIN
+    lost = np.cumsum(np.bincount(published, right, minlength=CERTAIN + 1)) / ordinary.sum()
+    caught = np.cumsum(np.bincount(published, ~ordinary, minlength=CERTAIN + 1)) / max(1, (~ordinary).sum())
+    affordable = np.flatnonzero(lost <= np.minimum(caught / _CAUGHT_PER_LOSS, _LOSS_MAX))
     unknown = min(int(affordable.max(initial=-1)) + 1, CERTAIN // 2)
-    verdicts = np.where(published < unknown, UNKNOWN, right)[:known]
-    error = calibration_error(verdicts, published[:known], np.ones_like(verdicts))
-    return {"conflict": conflict, "calibration": calibration, "unknown": unknown}, error
+    verdicts = np.where(published < unknown, UNKNOWN, right)[ordinary]
+    error = calibration_error(verdicts, published[ordinary], np.ones_like(verdicts))
+    return {"conflict": conflict, "calibration": calibration, "trained": trained, "unknown": unknown}, error
+
+
+def _held_out(
+    network: Mapping[str, Any], settings: Settings, replay: Replay, answers: NDArray[np.uint8] | None
+) -> Iterator[tuple[Settings, Replay, NDArray[np.uint8] | None]]:
+    """The rounds in parts. Nodes that remember inputs would know their own rounds too well."""
+    if not any(len(table) > 2 * network["classes"] for table in settings["familiar"]):
+        yield settings, replay, answers
+        return
+    folds = assign_folds(replay.labels, replay.gaps)
+    for fold in np.unique(folds):
+        rows = np.flatnonzero(folds == fold)
+        tables = familiar(network, replay.take(np.flatnonzero(folds != fold)))
+        yield settings | {"familiar": tables}, replay.take(rows), None if answers is None else answers[rows]
 
 
 def _signs(
     network: Mapping[str, Any], settings: Settings, replay: Replay, answers: NDArray[np.uint8] | None
-) -> tuple[NDArray[np.int_], NDArray[np.bool_]]:
-    """Each verdict's lead and conflict [V, 2], and whether it was right."""
-    runs = [(settings | _BARE | {"conflict": conflict}, answers) for conflict in (0, WHOLE)]
-    lead, less = rounds.play_each(network, replay, runs)
-    scored = (replay.labels != UNLABELLED) & (lead.verdicts >= 0)
-    signs = np.c_[lead.confidence - _OFFSET, lead.confidence - less.confidence].astype(int)
-    return signs[scored], (lead.verdicts == replay.labels)[scored]
+) -> NDArray[np.int_]:
+    """The fields of `_Signs` [4, verdicts]."""
+    views = [_BARE, _BARE | {"conflict": WHOLE}]
+    if settings["qualm"]:
+        views.append(_BARE | {"calibration": [[0, CERTAIN]], "trained": _ITSELF})
+    played = rounds.play_each(network, replay, [(settings | view, answers) for view in views])
+    lead, less, *calm = (each.confidence.astype(int) - _OFFSET for each in played)
+    verdicts = played[0].verdicts
+    signs = np.stack([lead, lead - less, calm[0] if calm else 0 * lead, verdicts == replay.labels])
+    return signs[:, (replay.labels != UNLABELLED) & (verdicts >= 0)]
 
 
 def _struck(

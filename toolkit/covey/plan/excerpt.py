@@ -15,13 +15,4 @@ def excerpt(replay: Replay, rounds: int) -> Replay:
     length, stride = rounds // count, len(replay) // count
     # Each stretch lies elsewhere in its share, so that data that repeats is not always cut at one phase.
     starts = [i * stride + int((i * 0.618 % 1) * (stride - length)) for i in range(count)]
-    rows = np.concatenate([np.arange(start, start + length) for start in starts])
-    gaps = replay.gaps[rows] | (np.diff(rows, prepend=rows[0] - 1) != 1)
-    return Replay(
-        replay.labels[rows],
-        replay.present[rows],
-        [inputs[rows] for inputs in replay.inputs],
-        replay.evidence[rows],
-        gaps,
-        lambda chosen, inputs, present: replay.joint(rows[chosen], inputs, present),
-    )
+    return replay.take(np.concatenate([np.arange(start, start + length) for start in starts]))

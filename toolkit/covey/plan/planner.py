@@ -9,20 +9,22 @@ import numpy as np
 
 from covey.data.replay import UNLABELLED, Replay
 from covey.node.policies.tally_wire import offloads
-from covey.plan import advice, baselines, safeguards
+from covey.plan import advice, baselines, one_shot, safeguards
 from covey.plan.battery import Batteries
 from covey.plan.calibration import knots
 from covey.plan.confidence import learn_confidence
+from covey.plan.familiar import familiar
 from covey.plan.goal import KNEE, Goal
 from covey.plan.pins import check_pins
 from covey.plan.result import Plan, Point, frontier
 from covey.plan.search import Merit
-from covey.plan.tally import SWITCHED, TallySearch, imitation
+from covey.plan.tally import NO_OFFLOAD, SWITCHED, TallySearch, imitation
 from covey.plan.trials import Settings, Trial, Trials
 from covey.sim.conditions import Layout
 from covey.sim.scores import calibration_error
 
 POLICIES = ("tally", *baselines.NAMES)
+_QUALM = 40  # in 1/128. Half of it costs a third more frames, and catches few more untrained states.
 _OVERLOAD = 10_000  # outweighs any goal: settings that the radio cannot carry achieve nothing
 
 
@@ -115,8 +117,7 @@ class _Planner:
         self.stage = "tally"
         trials = self.trials
         search = TallySearch(trials, goal.pinned, _merit(replace(goal, min_accuracy=None, battery_days=None)))
-        never = {"doubt": 0, "shift": 0, "every": 0, "move": 0}
-        local = replace(search, pinned={**goal.pinned, **never}).local()
+        local = replace(search, pinned={**goal.pinned, **NO_OFFLOAD}).local()
         cloud = cloud or baselines.tune(trials, "cloud", {}, _accuracy)
         affordable = baselines.cloud_at(trials, goal.budget or cloud.link_cost / 6, _accuracy)
         offloading = search.offloading(local, affordable.settings)
@@ -139,6 +140,11 @@ class _Planner:
                 offered(),
             )
         best = max(offered(), key=search.merit)
+        takes_knee = goal.min_accuracy is None and goal.budget is None
+        if takes_knee and search.listen and not trials.balanced and one_shot.is_drawn_afresh(trials.replay):
+            afresh = one_shot.knee(search)
+            if search.merit(afresh) > search.merit(best) - KNEE:  # else the cloud knows better
+                return afresh, local, offered()
         return search.improve(best, 1 if goal.min_accuracy is None else 4), local, offered()
 
     def not_listening(self, goal: Goal, listening: Trial) -> tuple[Trial, Trial]:
@@ -158,17 +164,30 @@ class _Planner:
         repeats = {"frozen": safeguards.frozen_after(replay), "stale": safeguards.stale_after(replay)}
         return safeguards.watch(self.trials.network, replay) | repeats
 
+    @cached_property
+    def qualms(self) -> dict[str, Any]:
+        return {"qualm": _QUALM, "familiar": familiar(self.trials.network, self.trials.replay)}
+
     def guarded(self, trial: Trial, local: Trial, goal: Goal) -> Trial:
         """Adds what tally needs when things go wrong, if it still meets the goal with that."""
         self.stage = "safeguards"
-        learnt = self.health | learn_confidence(self.trials, trial.settings)
-        if offloads(trial.settings):
-            learnt["without_cloud"] = {key: local.settings[key] for key in SWITCHED}
-            learnt["without_cloud"] |= learn_confidence(self.trials, local.settings)
-        waived: list[Settings] = [{}, {"unknown": 0}, {"unknown": 0, "watch": 0}]
-        tried = self.trials.run([trial.settings | learnt | less | dict(goal.pinned) for less in waived])
         merit = _merit(goal)
-        return next(each for each in tried if merit(each) > max(map(merit, tried)) - KNEE)
+
+        def first_to_keep_up(candidates: list[Settings]) -> Trial:
+            tried = self.trials.run([settings | dict(goal.pinned) for settings in candidates])
+            return next(each for each in tried if merit(each) > max(map(merit, tried)) - KNEE)
+
+        watched = trial.settings | self.health
+        fullest = [watched | self.qualms] if watched["listen"] and watched["fade"] else []
+        settings = first_to_keep_up([*fullest, watched, watched | {"watch": 0}]).settings
+        settings = settings | learn_confidence(self.trials, settings)
+        if offloads(settings):
+            switched = {key: local.settings[key] for key in SWITCHED}
+            alone = settings | switched | NO_OFFLOAD
+            settings["without_cloud"] = switched | learn_confidence(self.trials, alone)
+        if not settings["fade"]:  # one weak round is no sign of an untrained state
+            settings["unknown"] = 0
+        return first_to_keep_up([settings, settings | {"unknown": 0}])
 
     def calibrated(self, trial: Trial) -> tuple[Trial, float]:
         """The trial with a calibrated confidence, and its expected calibration error."""

@@ -13,7 +13,7 @@ from covey.node.policies.tally_watch import read, surprises
 _LIVELY_ROUNDS = 8  # a node that ever repeats a sample for longer may do so in good health
 _RESTING_ROUNDS = 3  # samples that last longer on average come from something like a switch
 _PAGES_MIN, _CHANGES_MIN = 30, 40
-_PATIENCE_MIN = 160  # ten nats
+_ASIDE_MIN = 96  # six nats
 
 
 def frozen_after(replay: Replay) -> list[int]:
@@ -45,31 +45,34 @@ def _too_long(runs: NDArray[np.intp]) -> int:
 def watch(network: Mapping[str, Any], replay: Replay) -> dict[str, Any]:
     """How surprising each healthy node is to the others, and for how long it can stay so."""
     nodes = network["nodes"]
-    diaries = [Diary(dict(network)) for _ in range(nodes)]
-    found = []
-    for number in range(len(replay) if nodes >= 3 else 0):
-        for node, diary in enumerate(diaries):
-            diary.note(
-                number, replay.evidence[number, node].tobytes() if replay.present[number, node] else None
-            )
-        if diaries[0].pages:
-            seen = surprises(
-                {node: read(diary.pages, network["classes"]) for node, diary in enumerate(diaries)}
-            )
-            found.append([seen[node][0] for node in range(nodes)])
-            for diary in diaries:
-                diary.pages = b""
-    if len(found) < _PAGES_MIN:
+    pages = list(_pages(network, replay)) if nodes >= 3 else []
+    if len(pages) < _PAGES_MIN:
         return {"watch": 0}
-    usual = np.maximum(np.mean(found, axis=0).round().astype(int) + 3, 0)
+    found = np.array([[surprise for surprise, _ in surprises(page).values()] for page in pages])
+    usual = np.maximum(found.mean(axis=0).round().astype(int) + 3, 0)
     accounts = np.cumsum(np.vstack([0 * usual, found - usual]), axis=0)
     # Of any node: one node's worst spell says little about its next.
     worst = int((accounts - np.minimum.accumulate(accounts)).max())
+    aside = max(worst + worst // 8, _ASIDE_MIN)
     # Few changes of state show few of the ways in which a healthy node errs.
     states = 2 if np.count_nonzero(np.diff(replay.labels)) >= _CHANGES_MIN else 3
     return {
         "watch": 1,
         "usual": usual.tolist(),
-        "patience": [max(2 * worst, _PATIENCE_MIN)] * nodes,
+        "aside": aside,
+        "patience": [3 * aside] * nodes,
         "states": min(states, network["classes"] - 1),
     }
+
+
+def _pages(network: Mapping[str, Any], replay: Replay) -> Iterator[dict[int, list[int]]]:
+    """Every node's page of its diary, for each stretch of rounds."""
+    diaries = [Diary(dict(network)) for _ in range(network["nodes"])]
+    for number in range(len(replay)):
+        for node, diary in enumerate(diaries):
+            present = replay.present[number, node]
+            diary.note(number, replay.evidence[number, node].tobytes() if present else None)
+        if diaries[0].pages:
+            yield {node: read(diary.pages, network["classes"]) for node, diary in enumerate(diaries)}
+            for diary in diaries:
+                diary.pages = b""

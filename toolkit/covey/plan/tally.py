@@ -39,7 +39,8 @@ _TRIGGERS = {
     "jump": _STEPS,
 }
 _REST = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-_NO_OFFLOAD = {"doubt": 0, "shift": 0, "every": 0, "move": 0}
+NO_OFFLOAD = {"doubt": 0, "shift": 0, "every": 0, "move": 0}
+ONE_SHOT = {"keep": 0, "fade": 0, "cap": 255, "trust": 255, "confidence": 972, "first": 256}
 # What the nodes switch when the cloud is gone. The rest shapes frames and slots, and cannot change.
 SWITCHED = (*_SPEAKING, *_LISTENING)
 # An offloading start does not catch up from this far behind, nor if the cloud adds next to no accuracy.
@@ -58,8 +59,7 @@ class TallySearch:
 
     def local(self, steps: int = 5) -> Trial:
         """The best settings that never offload."""
-        one_shot = {"keep": 0, "fade": 0, "cap": 255, "trust": 255, "confidence": 972, "first": 256}
-        starts: list[dict[str, Any]] = [one_shot | {"threshold": threshold} for threshold in (25, 102)]
+        starts: list[dict[str, Any]] = [ONE_SHOT | {"threshold": threshold} for threshold in (25, 102)]
         for keep, gain in ((0, 512), (128, 256), (128, 512), (208, 256), (236, 128), (236, 256)):
             for threshold in (102, 307):
                 memory = {"keep": keep, "gain": gain, "threshold": threshold}
@@ -67,7 +67,7 @@ class TallySearch:
                 if self.listen:
                     starts.append(memory | {"fade": 250 if keep > 128 else 240, "trust": 96})
         prior = {"prior": 0 if self.trials.balanced else 256}
-        start = best_of(self.trials, [self.settings(prior | s, _NO_OFFLOAD) for s in starts], self.merit, 4)
+        start = best_of(self.trials, [self.settings(prior | s, NO_OFFLOAD) for s in starts], self.merit, 4)
         return self.improve(start, steps)
 
     def offloading(self, local: Trial, cloud: Settings, steps: int = 3) -> Trial:
@@ -144,14 +144,14 @@ def fitted(network: dict[str, Any], settings: Settings, pinned: Mapping[str, Any
     """With shorter rows and fewer passes, as far as the round needs that."""
     settings = settings | dict(pinned or {})
     for shorter in ({"bits": 4}, {"passes": 2}, {"passes": 1}) if "radio" in network else ():
-        if share_of_round(network | {"policy": settings | {"watch": 1}}) > 1:
+        if share_of_round(network | {"policy": settings | {"watch": 1, "qualm": 1}}) > 1:
             settings |= shorter | dict(pinned or {})
     return settings
 
 
 def imitation(cloud: Settings) -> dict[str, Any]:
     """The settings with which tally does just what the `cloud` baseline does."""
-    return _NO_OFFLOAD | {
+    return NO_OFFLOAD | {
         "gain": 0,
         "every": cloud["every"],
         "smooth": cloud["smooth"],

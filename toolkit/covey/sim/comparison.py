@@ -22,7 +22,7 @@ CLOUD_NTH, TALLY_QUIET, OPTIMAL = "cloud-nth", "tally-quiet", "optimal"
 USUAL_BASELINES = ("cloud", CLOUD_NTH, "alone", "on-change")
 EVERYTHING = ("tally", TALLY_QUIET, "min-rule", "hybrid", *USUAL_BASELINES, OPTIMAL)
 # The policy behind each name that is only a way to set it up.
-_VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
+VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
     CLOUD_NTH: ("cloud", {}),
     TALLY_QUIET: ("tally", {"listen": False}),
     OPTIMAL: ("hybrid", {}),
@@ -55,8 +55,8 @@ def network_for(bundle: Bundle, name: str, **settings: Any) -> dict[str, Any]:
         raise InputError(
             f'There is no policy {name!r}. {hint(name, EVERYTHING)} Your own is "FILE.py:Class".'
         )
-    policy, fixed = _VARIANTS.get(name, (name, {}))
-    tuned = bundle.policies.get(name, {}) if name in _VARIANTS else {}
+    policy, fixed = VARIANTS.get(name, (name, {}))
+    tuned = bundle.policies.get(name, {}) if name in VARIANTS else {}
     network = bundle.network(policy)
     network["policy"] |= tuned | fixed | settings
     return network

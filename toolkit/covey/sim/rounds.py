@@ -25,7 +25,7 @@ class Played:
     frames: NDArray[np.int16]  # heartbeats included
     uplinks: NDArray[np.int16]
     answered: NDArray[np.int16]  # 1 if the cloud answered
-    suspects: NDArray[np.int16]  # how many nodes call themselves suspect
+    suspects: NDArray[np.int16]  # how many nodes are named, by themselves or by the observer
     node_bytes: NDArray[np.int16]  # in all the nodes' messages
     bridge_frames: NDArray[np.int16]
     bridge_bytes: NDArray[np.int16]

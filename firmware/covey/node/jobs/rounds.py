@@ -84,6 +84,7 @@ class Table:
             if message or (spoke and self.acknowledged):
                 self._gateway_turn(turn, _checked(message or b"", longest, turn), spoke)
             spoke = None
+        counts[0], counts[1] = observer.verdict()
         overdue = number - self.heartbeat - 1
         last_sent = self.last_sent
         for node in nodes:
@@ -93,10 +94,9 @@ class Table:
             elif last_sent[me] <= overdue:
                 last_sent[me] = number
                 counts[_FRAMES] += 1
-            if node.suspect:
+            if node.suspect or me in observer.suspects:
                 actions[me] |= SUSPECT
                 counts[_SUSPECTS] += 1
-        counts[0], counts[1] = observer.verdict()
 
     def _nodes_turn(self, number: int, turn: int, role: int, longest: int) -> "dict[int, bool]":
         """Returns, for each node that spoke, whether the gateway heard it."""

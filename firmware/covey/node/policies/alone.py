@@ -48,7 +48,9 @@ class Count(Observer):
         most = max(support)
         if not most:
             return UNKNOWN, 0
-        return support.index(most), belief.calibrated(self._settings, (most << 10) // sum(support))
+        return support.index(most), belief.calibrated(
+            self._settings["calibration"], (most << 10) // sum(support)
+        )
 
     def belief(self) -> "Any":
         """A whole vote counts as one nat against every other class."""

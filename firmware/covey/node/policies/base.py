@@ -51,7 +51,7 @@ class Observer:
     def __init__(self, network: "dict[str, Any]", settings: "dict[str, Any]") -> None:
         self.nodes: int = network["nodes"]
         self.classes: int = network["classes"]
-        # Kept by the observer: the nodes whose evidence it ignores.
+        # Kept by the observer: the nodes that it takes to be broken.
         self.suspects: "list[int]" = []
 
     def inherit(self, earlier: "Observer") -> None:

@@ -48,7 +48,7 @@ class CloudObserver(Observer):
         if not self._rounds_left:
             return UNKNOWN, 0
         label, confidence = belief.verdict(self._total)
-        return label, belief.calibrated(self._settings, confidence)
+        return label, belief.calibrated(self._settings["calibration"], confidence)
 
     def belief(self) -> "Any":
         return self._total if self._rounds_left else bytes(self.classes)

@@ -73,7 +73,9 @@ class HybridObserver(Observer):
         winner, counts = plurality(self._votes.values(), self.classes, self._round)
         if winner == UNKNOWN:
             return UNKNOWN, 0
-        return winner, belief.calibrated(self._settings, (counts[winner] << 10) // len(self._votes))
+        return winner, belief.calibrated(
+            self._settings["calibration"], (counts[winner] << 10) // len(self._votes)
+        )
 
     def belief(self) -> bytes:
         winner, counts = plurality(self._votes.values(), self.classes, self._round)

@@ -91,7 +91,7 @@ class MinRuleObserver(Observer):
 
     def verdict(self) -> "tuple[int, int]":
         label, confidence = belief.verdict(self._pool.penalties())
-        return label, belief.calibrated(self._settings, confidence)
+        return label, belief.calibrated(self._settings["calibration"], confidence)
 
     def belief(self) -> bytes:
         return bytes(self._pool.penalties())

@@ -9,12 +9,12 @@ _RANGES = (
     (0, 1, "repeat watch"),
     (1, 3, "passes"),
     (1, 8, "rows states"),
-    (0, 255, "smooth move jump margin trust"),
+    (0, 255, "smooth move jump margin trust qualm"),
     (1, 255, "cap cloud_cap rest"),
     (0, 256, "keep fade cloud_keep cloud_fade weighted"),
     (0, 1025, "threshold first confidence doubt shift unknown"),
     (0, 4096, "gain cloud_gain prior conflict"),
-    (0, 65535, "every largest"),
+    (0, 65535, "every largest aside"),
 )
 
 

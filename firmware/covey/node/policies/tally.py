@@ -10,7 +10,7 @@ from covey.node.compat import const
 from covey.node.policies import tally_wire as wire
 from covey.node.policies.base import GATEWAY, Policy
 from covey.node.policies.tally_diary import Diary
-from covey.node.policies.tally_gain import gain
+from covey.node.policies.tally_gain import gain, leader
 from covey.node.policies.tally_rows import AGE_MAX, Rows, fading
 
 TYPE_CHECKING = False
@@ -44,8 +44,8 @@ class Tally(Policy):
         "threshold": 205, "first": 512, "trust": 96, "confidence": 921,
         "doubt": 0, "shift": 0, "rest": 1, "every": 0, "move": 0, "smooth": 0, "jump": 0, "largest": 960,
         "cloud_gain": 256, "cloud_keep": 0, "cloud_fade": 250, "cloud_cap": 255, "without_cloud": {},
-        "frozen": [], "stale": [], "watch": 0, "usual": [], "patience": [], "states": 2,
-        "conflict": 0, "unknown": 0, "calibration": [],
+        "frozen": [], "stale": [], "watch": 0, "usual": [], "aside": 160, "patience": [], "states": 2,
+        "qualm": 0, "familiar": [], "trained": [], "conflict": 0, "unknown": 0, "calibration": [],
     }
     # fmt: on
 
@@ -58,7 +58,7 @@ class Tally(Policy):
         self._steps = wire.steps(settings)
         self._star = wire.is_star(network)
         self._heartbeat = network["heartbeat"]
-        self._codec = wire.Codec(network, settings["bits"])
+        self._codec = wire.Codec(network, settings)
         self._room = wire.relayed_rows(network, settings)
         self._memory = belief.Memory(classes, network["known"][me])
         self._nothing = bytes(classes)
@@ -68,7 +68,7 @@ class Tally(Policy):
         self._direct = True  # whether the gateway, and not the peers, spreads the news
         self._was_near = self.gateway_near
         self._flags = 0  # the gateway's latest
-        self._accused = False
+        self._ignored = False
         self._tune()
 
         # The sum of everyone else's rows, and this node's row as the network knows it.
@@ -84,6 +84,11 @@ class Tally(Policy):
         self._still = 0
         self._last_inputs = b""
         self._diary = Diary(network) if settings["watch"] and self.gateway_near else None
+        self._qualm: "Any" = None
+        if settings["qualm"] and settings["familiar"] and self._listen and self.gateway_near:
+            from covey.node.policies.tally_qualm import Qualm
+
+            self._qualm = Qualm(network, settings, me)
         self._sample: "Any" = None
         if wire.offloads(settings) and network["inputs"][me] <= settings["largest"]:
             from covey.node.policies.offload import Sample
@@ -111,6 +116,7 @@ class Tally(Policy):
         belief.add(self._base, bytes(self._network["prior"]), self.classes, settings["prior"])
 
     def sense(self, round_number: int, inputs: "bytes | None", evidence: "bytes | None") -> None:
+        uneasy = self._qualm and self._qualm.weigh(self._verdict())
         self._round = round_number
         self._silent += 1
         if self._told_age < AGE_MAX:
@@ -123,7 +129,7 @@ class Tally(Policy):
         if not self._fade:
             self._owed = self._repeats = False
         self._take(inputs, evidence)
-        if self._silent >= self._heartbeat:
+        if self._silent >= self._heartbeat or (uneasy and self.gateway_near and not self._ignored):
             self._owed = True
         if not self._direct:
             self._rows.expire(round_number - 3 * self._heartbeat, range(self.nodes + 1))
@@ -136,6 +142,12 @@ class Tally(Policy):
             if self._upload_is_due():
                 self._upload()
         self._weigh()
+
+    def _verdict(self) -> int:
+        """The best class of the sum, as the gateway has it."""
+        left = self._rows.left
+        told_share = 0 if self._ignored else left[self._told_age]
+        return leader(self._others, left[self._others_age], self._base, self._told, told_share)
 
     def _regroup(self) -> None:
         """The gateway has come or gone. What it knew and what the peers know are not the same."""
@@ -150,7 +162,7 @@ class Tally(Policy):
             self._owed = self._told is not self._nothing
             self._uploaded = None
             self._flags = 0 if self.gateway_near else wire.NO_CLOUD
-            self._accused = False
+            self._ignored = False
             self._tune()
 
     def _take(self, inputs: "bytes | None", evidence: "bytes | None") -> None:
@@ -164,7 +176,7 @@ class Tally(Policy):
                 self._still = min(self._still + 1, limit) if inputs == self._last_inputs else 0
                 self._last_inputs = bytes(inputs or b"")
                 frozen = self._still == self._frozen_after > 0
-        self.suspect = frozen or self._accused
+        self.suspect = frozen
         abstains = frozen or self._absent >= _ABSENT_ROUNDS
         if abstains != self._abstains:
             self._abstains = abstains
@@ -172,6 +184,8 @@ class Tally(Policy):
             self._uploaded = None
         if self._diary:
             self._diary.note(self._round, None if abstains else evidence)
+        if self._qualm:
+            self._qualm.hold(inputs, None if abstains else evidence)
         if abstains or (evidence is None and not self._fade):
             self._absent = min(self._absent, _ABSENT_ROUNDS)
             self._memory.update(self._nothing, 0, 0, 0)
@@ -183,7 +197,7 @@ class Tally(Policy):
     def _weigh(self) -> None:
         """Decides in which passes this node has something to say."""
         worth = 0
-        if not (self._spoke or self._abstains or self._accused):
+        if not (self._spoke or self._abstains or self._ignored):
             left = self._rows.left
             worth = gain(
                 self._scratch, self._others, left[self._others_age], self._trust, self._base,
@@ -208,7 +222,7 @@ class Tally(Policy):
             reaches
             and self._sample
             and self._sample.fresh
-            and not (self._flags & wire.NO_CLOUD or self._accused)
+            and not (self._flags & wire.NO_CLOUD or self._ignored)
         ):
             self._uploading = True
             self._waits |= _UPLOADS | (_ANSWER if self._listen and self.gateway_near else 0)
@@ -253,19 +267,21 @@ class Tally(Policy):
 
     def _own_entry(self) -> bytes:
         flags = wire.REPEATED if self._repeats else 0
+        if self._still == self._stale_after > 0:
+            flags |= wire.STALE
         rounded = self._codec.rounded
         self._told = bytes([rounded[penalty] for penalty in self._memory.row])
         self._told_age = self._silent = 0
         self._spoke = True
         self._owed = self._repeats = False
         self._weigh()
-        pages = b""
+        notes = self._qualm.tell() if self._qualm else wire.NO_QUALM if self._settings["qualm"] else b""
         if self._diary and self.gateway_near:
-            pages = self._diary.pages
-            flags |= len(pages) // self._diary.size << wire.PAGES_SHIFT
+            notes += self._diary.pages
+            flags |= len(self._diary.pages) // self._diary.size << wire.PAGES_SHIFT
         if self._abstains:
-            return bytes((flags | wire.ABSTAINS,)) + pages
-        return bytes((flags,)) + self._codec.pack(self.me, self._told) + pages
+            return bytes((flags | wire.ABSTAINS,)) + notes
+        return bytes((flags,)) + self._codec.pack(self.me, self._told) + notes
 
     def delivered(self, turn: int, heard: bool) -> None:
         if self._steps[turn] >= wire.UPLOAD:
@@ -296,6 +312,11 @@ class Tally(Policy):
             self._relay.heard(origin, sender, new)
         if not new:
             return
+        if origin == self.nodes and not self.gateway_near:
+            flags = wire.NO_CLOUD if min(row) else 0
+            if flags != self._flags:
+                self._flags, self._uploaded = flags, None
+                self._tune()
         if self._direct:
             # A stand-in until the gateway's next sum, which also holds the rows that this node slept through.
             belief.scale(others, others, classes, rows.left[self._others_age])
@@ -316,23 +337,26 @@ class Tally(Policy):
     def _hear_gateway(self, message: bytes) -> None:
         classes = self.classes
         flags = message[0]
-        bitmap = (self.nodes + 7) >> 3 if flags & wire.SUSPECTS else 0
+        bitmap = (self.nodes + 7) >> 3 if flags & wire.IGNORED else 0
         if len(message) != 1 + bitmap + (classes if flags & (wire.SUM | wire.CLOUD) else 0):
             return
-        accused = bitmap > 0 and message[1 + (self.me >> 3)] >> (self.me & 7) & 1 == 1
-        changed = (flags ^ self._flags) & wire.NO_CLOUD or accused != self._accused
+        ignored = bitmap > 0 and message[1 + (self.me >> 3)] >> (self.me & 7) & 1 == 1
+        changed = (flags ^ self._flags) & wire.NO_CLOUD or ignored != self._ignored
         asked = flags & wire.ASK and not self._waits & _UPLOADS
-        self._flags, self._accused = flags, accused
+        if self._ignored and not ignored:
+            self._owed = True  # its old row counts again
+        self._flags, self._ignored = flags, ignored
         if changed:
             self._uploaded, self._uploading = None, False
-            self.suspect = accused or self._still == self._frozen_after > 0
             self._tune()
+        if flags & wire.AUDIT and self._diary and self._diary.pages:
+            self._owed = True
         if asked:
             self._upload()
         if flags & wire.SUM:
             belief.clear(self._others, classes)
             belief.add(self._others, message[-classes:], classes, belief.WHOLE)
-            if not accused:
+            if not ignored:
                 belief.subtract(self._others, self._told, classes, self._rows.left[self._told_age])
             belief.normalise(self._others, classes, 16383)
             self._others_age = 0
@@ -343,7 +367,7 @@ class Tally(Policy):
         classes = self.classes
         total = belief.zeros(classes)
         belief.scale(total, self._others, classes, self._rows.left[self._others_age])
-        if not self._accused:
+        if not self._ignored:
             belief.add(total, self._memory.row, classes, belief.WHOLE)
         for k in range(classes):
             total[k] += self._base[k]

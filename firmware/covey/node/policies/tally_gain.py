@@ -64,3 +64,19 @@ def gain(
         if step > 0:
             apart += step
     return apart >> 18
+
+
+@micropython.viper
+def leader(others, others_share: int, base, told, told_share: int) -> int:
+    """The best class of the belief with `told` in it."""
+    rest = ptr16(others)
+    prior = ptr16(base)
+    own = ptr8(told)
+    least = 1 << 20
+    best = 0
+    for k in range(int(len(told))):
+        penalty = ((rest[k] * others_share) >> 8) + prior[k] + ((own[k] * told_share) >> 8)
+        if penalty < least:
+            least = penalty
+            best = k
+    return best

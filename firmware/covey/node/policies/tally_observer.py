@@ -5,7 +5,7 @@ from covey.node.policies import tally_wire as wire
 from covey.node.policies.base import GATEWAY, UNKNOWN, Observer
 from covey.node.policies.tally_cloud import CloudDesk
 from covey.node.policies.tally_rows import Rows, fading
-from covey.node.policies.tally_watch import Watch
+from covey.node.policies.tally_watch import Rests, Watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,12 +25,14 @@ class TallyObserver(Observer):
         self._steps = wire.steps(settings)
         self._star = wire.is_star(network)
         self._far = [node for node, near in enumerate(network["neighbours"]) if GATEWAY not in near]
-        self._codec = wire.Codec(network, settings["bits"])
+        self._codec = wire.Codec(network, settings)
         self._rows = Rows(self.classes, 0)
         self._cloud = CloudDesk(network, settings) if wire.offloads(settings) else None
         self._asks = self._listen and (settings["doubt"] or settings["shift"])
         self._watch = Watch(network, settings) if settings["watch"] and settings["patience"] else None
-        self.suspects: "list[int]" = self._watch.suspects if self._watch else []
+        self._ignored: "list[int]" = self._watch.ignored if self._watch else []
+        self._rests = Rests(settings["stale"])
+        self._qualms: "dict[int, int]" = {}
         self._without_cloud = False
         self._tune()
         self._nodes_sum, self._total = belief.zeros(self.classes), belief.zeros(self.classes)
@@ -39,7 +41,7 @@ class TallyObserver(Observer):
         self._round = self._lossy = self._echoes = 0
         self._echoed_label = UNKNOWN
         self._stale = True
-        self._spoken_to = self._asking = False
+        self._spoken_to = self._asking = self._auditing = False
 
     def _tune(self) -> None:
         self._tuned = dict(self._settings)
@@ -50,6 +52,9 @@ class TallyObserver(Observer):
     def begin(self, round_number: int) -> None:
         self._round = round_number
         self._asking = False
+        self._auditing = bool(
+            self._watch and self._listen and self._watch.audits(round_number, self._uneasy())
+        )
         if self._lossy:
             self._lossy -= 1
         if self._tuned["fade"] < belief.WHOLE:
@@ -60,6 +65,14 @@ class TallyObserver(Observer):
             self._cloud.begin()
             self._stale = True
             self._follow_cloud()
+
+    def _uneasy(self) -> bool:
+        """Whether over a third of the nodes have qualms."""
+        step = self._settings["qualm"]
+        count = len(
+            [1 for node, qualm in self._qualms.items() if qualm >= step and node not in self._ignored]
+        )
+        return 3 * count > max(self.nodes, 3)
 
     def _follow_cloud(self) -> None:
         if self._cloud and self._cloud.gone != self._without_cloud:
@@ -80,13 +93,13 @@ class TallyObserver(Observer):
             if (
                 self._cloud
                 and len(message) == self._network["inputs"][sender]
-                and sender not in self.suspects
+                and sender not in self._ignored
             ):
                 self._cloud.hear(sender, bytes(message))
             return
-        for origin, flags, age, row, pages in self._codec.entries(sender, message):
-            if pages and self._watch:
-                self._watch.hear(sender, pages, self._round)
+        for origin, flags, age, row, notes in self._codec.entries(sender, message):
+            if not flags & wire.RELAYED:
+                self._take_notes(sender, flags, notes)
             if flags & wire.REPEATED:
                 self._lossy = _LOSSY_ROUNDS
             if origin < self.nodes and self._rows.is_new(origin, self._round - age):
@@ -98,6 +111,13 @@ class TallyObserver(Observer):
         if self._star:
             self._announce()
 
+    def _take_notes(self, node: int, flags: int, notes: bytes) -> None:
+        self._rests.hear(node, flags & wire.STALE != 0)
+        if self._settings["qualm"]:
+            self._qualms[node], notes = notes[0] - wire.NO_QUALM[0], notes[1:]
+        if notes and self._watch:
+            self._watch.hear(node, notes, self._round)
+
     def forget(self, node: int) -> None:
         self._rows.held.pop(node, None)
         self._drop(node)
@@ -105,6 +125,8 @@ class TallyObserver(Observer):
 
     def _drop(self, node: int) -> None:
         self._out.add(node)
+        self._qualms.pop(node, None)
+        self._rests.hear(node, False)
         if self._cloud:
             self._cloud.withdraw(node)
 
@@ -113,7 +135,7 @@ class TallyObserver(Observer):
         total, classes = self._total, self.classes
         if self._stale:
             self._stale = False
-            self._rows.add_up(self._nodes_sum, self._round, self.suspects)
+            self._rows.add_up(self._nodes_sum, self._round, self._ignored)
             belief.scale(total, self._nodes_sum, classes, belief.WHOLE)
             if self._cloud:
                 belief.add(total, self._cloud.row, classes, self._cloud.share())
@@ -133,20 +155,21 @@ class TallyObserver(Observer):
         if step > wire.UPLOAD_AGAIN and not self._settings["move"]:
             all_hear = self._cloud is not None and self._cloud.answered
         echoes = self._listen and self._echoes and (all_hear or (self._spoken_to and step < wire.UPLOAD))
-        if not (asks or echoes or self._spoken_to):
+        audits = self._auditing and step < wire.LAST_PASS
+        if not (asks or audits or echoes or self._spoken_to):
             return None
-        self._spoken_to = False
+        self._spoken_to = self._auditing = False
         if echoes and all_hear:
             self._echoes -= 1
-        return self._message(wire.ASK if asks else 0, bool(echoes))
+        return self._message((wire.ASK if asks else 0) | (wire.AUDIT if audits else 0), bool(echoes))
 
     def _message(self, flags: int, echoes: bool) -> bytes:
         flags |= (wire.NO_CLOUD if self._without_cloud else 0) | (wire.LOSSY if self._lossy else 0)
         body = bytearray()
-        if self.suspects:
-            flags |= wire.SUSPECTS
+        if self._ignored:
+            flags |= wire.IGNORED
             body = bytearray((self.nodes + 7) >> 3)
-            for node in self.suspects:
+            for node in self._ignored:
                 body[node >> 3] |= 1 << (node & 7)
         if echoes:
             flags |= wire.SUM if self._star else wire.CLOUD
@@ -158,7 +181,7 @@ class TallyObserver(Observer):
                 belief.add(total, self._cloud.row, self.classes, self._cloud.share())
             row = bytearray(self.classes)
             belief.narrow(row, total, self.classes)
-            body += row
+            body += b"\xff" * self.classes if self._without_cloud and not self._star else row
         return bytes((flags,)) + body
 
     def request(self) -> "dict[int, bytes] | None":
@@ -179,34 +202,51 @@ class TallyObserver(Observer):
 
     def verdict(self) -> "tuple[int, int]":
         if self._watch and self._watch.judge(self._round, self._out):
-            for node in self.suspects if self._cloud else ():
+            for node in self._ignored if self._cloud else ():
                 self._cloud.withdraw(node)  # type: ignore[union-attr]
             self._announce()
         found = belief.summary(self._sum(), self.classes)
+        self.suspects = sorted(set(self._rests.named + (self._watch.named if self._watch else [])))
         if len(self._out) == self.nodes:
             return UNKNOWN, 0
         label, confidence = (found & 127) - 1, (found >> 7) & 2047
         tuned = self._tuned
+        if label == UNKNOWN and not tuned["fade"]:
+            label = self._break_tie()
+        if label != UNKNOWN:
+            self._rests.note(label)
         if label != UNKNOWN and tuned["calibration"]:
             # A long lead counts for less when the rows behind it disagree.
-            confidence = belief.calibrated(
-                tuned, (found >> 18) - (self._conflict(label) * tuned["conflict"] >> 8)
-            )
+            score = (found >> 18) - (self._conflict(label) * tuned["conflict"] >> 8)
+            confidence = belief.calibrated(tuned["calibration"], score)
+            if tuned["trained"]:
+                qualms = sum([qualm for node, qualm in self._qualms.items() if node not in self._ignored])
+                confidence = confidence * belief.calibrated(tuned["trained"], -qualms) >> 10
             if confidence < tuned["unknown"]:
                 label = UNKNOWN
         return label, confidence
 
+    def _break_tie(self) -> int:
+        """One round's small penalties often tie by rounding. Classes that no row tells apart stay tied."""
+        first, second = sorted(
+            [
+                (self._total[k], self._rows.against(k, self._round, self._ignored), k)
+                for k in range(self.classes)
+            ]
+        )[:2]
+        return UNKNOWN if first[1] == second[1] else first[2]
+
     def _conflict(self, label: int) -> int:
-        against = self._rows.against(label, self._round, self.suspects)
+        against = self._rows.against(label, self._round, self._ignored)
         if self._cloud:
             against.append(self._cloud.row[label] * self._cloud.share() >> 8)
         return sum([min(penalty, _DISSENT_MAX) for penalty in against])
 
     def inherit(self, earlier: "Any") -> None:
         if self._watch:
-            self._watch = earlier._watch
-            self.suspects = earlier.suspects
-            self._echoes = len(self.suspects) and 1
+            self._watch, self._ignored = earlier._watch, earlier._ignored
+            self._echoes = len(self._ignored) and 1
+        self._rests = earlier._rests
         if earlier._without_cloud:
             self._cloud = earlier._cloud
             self._follow_cloud()
@@ -220,7 +260,7 @@ class TallyObserver(Observer):
         shares = {
             origin: (row, self._rows.share(origin, self._round))
             for origin, (row, _) in self._rows.held.items()
-            if origin not in self.suspects
+            if origin not in self._ignored
         }
         if self._cloud and self._cloud.share():
             shares[GATEWAY] = (self._cloud.row, self._cloud.share())

@@ -42,10 +42,10 @@ class Rows:
                 belief.add(total, row, classes, share)
 
     def against(self, label: int, now: int, without: "Any") -> "list[int]":
-        """Each row's penalty for one class."""
+        """Each row's penalty for one class, by origin."""
         return [
-            row[label] * self.share(origin, now) >> 8
-            for origin, (row, _) in self.held.items()
+            self.held[origin][0][label] * self.share(origin, now) >> 8
+            for origin in sorted(self.held)
             if origin not in without
         ]
 

@@ -1,8 +1,10 @@
 """Finds a node that keeps contradicting the others, from the nodes' diaries (see `tally_diary`).
 
 Each page is blamed on the node that the others find most surprising. Surprise beyond what is `usual` for a
-node adds up, and agreement pays it off. Past its `patience` the node is a suspect, until it has paid in full.
-It must also have been wrong in several `states`: a node that errs in one state alone has only drifted.
+node adds up in its account, and agreement pays it off. Past `aside` the node is ignored, until half of
+that is left. This can come early, since it is soon undone. Naming a node sends someone to look at it, so that
+waits until the account is past `patience` and the node has been wrong in several `states`: one that errs in
+one state alone has only drifted. A named node is ignored until it has paid in full.
 """
 
 from covey.node import belief
@@ -15,27 +17,28 @@ if TYPE_CHECKING:
 
 _LEAST, _MOST = -32, 64  # the surprise of one page, in 1/16 nat
 _LATE_ROUNDS = 4  # beyond a heartbeat
+_AUDIT_ROUNDS = 8  # at least, between two audits
+_AUDITS_SAVED = 4  # one is earned in two heartbeats
 
 
 def read(page: bytes, classes: int) -> "list[int]":
     return [LEVELS[page[k >> 2] >> (2 * (k & 3)) & 3] for k in range(classes)]
 
 
-def surprises(rows: "dict[int, list[int]]", ignored: "Any" = ()) -> "dict[int, tuple[int, int]]":
+def surprises(rows: "dict[int, list[int]]") -> "dict[int, tuple[int, int]]":
     """For each node: -ln of the Bayes factor that it saw the state that the others saw, and which that is."""
     classes = len(next(iter(rows.values())))
-    total = [sum([rows[node][k] for node in rows if node not in ignored]) for k in range(classes)]
+    total = [sum([row[k] for row in rows.values()]) for k in range(classes)]
     flat = _soft_least([0] * classes)
+    together = _soft_least(total)
     found = {}
     for node, row in rows.items():
-        # Halved, because nodes err together.
-        others = [(total[k] - (0 if node in ignored else row[k])) >> 1 for k in range(classes)]
-        together = _soft_least([others[k] + row[k] for k in range(classes)])
+        others = [total[k] - row[k] for k in range(classes)]
         surprise = together - _soft_least(others) - _soft_least(row) + flat
         found[node] = (max(_LEAST, min(surprise, _MOST)), belief.best(others))
-    worst = max([found[node][0] for node in found if node not in ignored] or [0])
+    worst = max([surprise for surprise, _ in found.values()])
     for node, (surprise, state) in list(found.items()):
-        if 0 < surprise < worst and node not in ignored:
+        if 0 < surprise < worst:
             found[node] = (0, state)
     return found
 
@@ -58,16 +61,32 @@ class Watch:
         self._size, _, self._rounds = shape(network)
         self._wait = network["heartbeat"] + _LATE_ROUNDS
         self._watched = [node for node, near in enumerate(network["neighbours"]) if GATEWAY in near]
-        self._usual, self._patience, self._states = (
-            settings["usual"],
-            settings["patience"],
-            settings["states"],
-        )
+        self._settings = settings
+        self._audit_price = 2 * network["heartbeat"]
+        self._savings = _AUDITS_SAVED * self._audit_price
+        self._since_audit = 0
         self._pages: "dict[int, dict[int, list[int]]]" = {}  # by the round after their stretch, then by node
         self._judged = -1
         self._accounts = [0] * network["nodes"]
         self._wrong_in: "list[dict[int, int]]" = [{} for _ in self._accounts]
-        self.suspects: "list[int]" = []
+        self.ignored: "list[int]" = []
+        self.named: "list[int]" = []
+
+    def audits(self, now: int, uneasy: bool) -> bool:
+        """Whether to ask for the diaries in this round, and not wait for the heartbeats. Ask once a round."""
+        self._savings = min(self._savings + 1, _AUDITS_SAVED * self._audit_price)
+        self._since_audit = min(self._since_audit + 1, _AUDIT_ROUNDS)
+        if (now + 1) % self._rounds or self._since_audit < _AUDIT_ROUNDS or self._savings < self._audit_price:
+            return False
+        if not (uneasy or any(self._in_the_balance(node) for node in self._watched)):
+            return False
+        self._savings -= self._audit_price
+        self._since_audit = 0
+        return True
+
+    def _in_the_balance(self, node: int) -> bool:
+        account, aside = self._accounts[node], self._settings["aside"]
+        return account < aside if node in self.ignored else aside < 2 * account
 
     def hear(self, node: int, pages: bytes, now: int) -> None:
         end = now + 1 - (now + 1) % self._rounds
@@ -79,8 +98,8 @@ class Watch:
             end -= self._rounds
 
     def judge(self, now: int, out: "Any") -> bool:
-        """Reads the pages that every node not `out` has had time to send. True if the suspects change."""
-        before = list(self.suspects)
+        """Reads the pages that every node not `out` has had time to send. True if `ignored` changes."""
+        before = list(self.ignored)
         while self._pages:
             end = min(self._pages)
             rows = self._pages[end]
@@ -89,21 +108,55 @@ class Watch:
             del self._pages[end]
             self._judged = end
             if len(rows) >= 3:
-                found = surprises(rows, self.suspects)
+                found = surprises(rows)
+                trusted = {node: row for node, row in rows.items() if node not in self.ignored}
+                if 1 < len(trusted) < len(rows):  # disagreeing with an ignored node is no fault
+                    found.update({node: min(seen, found[node]) for node, seen in surprises(trusted).items()})
                 for node in sorted(found):
                     self._book(node, *found[node])
-        return before != self.suspects
+        return before != self.ignored
 
     def _book(self, node: int, surprise: int, state: int) -> None:
-        patience, wrong_in = self._patience[node], self._wrong_in[node]
-        excess = surprise - self._usual[node]
-        self._accounts[node] = account = max(0, min(self._accounts[node] + excess, 2 * patience))
+        settings, wrong_in = self._settings, self._wrong_in[node]
+        aside, patience = settings["aside"], settings["patience"][node]
+        excess = surprise - settings["usual"][node]
+        self._accounts[node] = account = max(0, min(self._accounts[node] + excess, patience + aside))
         wrong_in[state] = max(0, min(wrong_in.get(state, 0) + excess, patience))
         if not account:
             wrong_in.clear()
-            if node in self.suspects:
-                self.suspects.remove(node)
-        elif account > patience and node not in self.suspects:
-            states = len([blame for blame in wrong_in.values() if 4 * blame >= patience])
-            if states >= self._states and 2 * (len(self.suspects) + 1) < len(self._watched):
-                self.suspects.append(node)
+            if node in self.named:
+                self.named.remove(node)
+        if node not in self.ignored:
+            if account > aside and 2 * (len(self.ignored) + 1) < len(self._watched):
+                self.ignored.append(node)
+        elif node not in self.named:
+            if 2 * account <= aside:
+                self.ignored.remove(node)
+            elif account > patience and _count_from(patience // 6, wrong_in) >= settings["states"]:
+                self.named.append(node)
+
+
+def _count_from(least: int, by_state: "dict[int, int]") -> int:
+    return len([amount for amount in by_state.values() if amount >= least])
+
+
+class Rests:
+    """Finds a node whose inputs stay the same for too long in two states. In one, it may be at rest."""
+
+    def __init__(self, limits: "list[int]") -> None:
+        self._limits = limits
+        self._rounds_in: "dict[int, dict[int, int]]" = {}  # for each stale node, by state
+        self.named: "list[int]" = []
+
+    def hear(self, node: int, stale: bool) -> None:
+        if stale and self._limits:
+            self._rounds_in.setdefault(node, {})
+        elif self._rounds_in.pop(node, None) is not None and node in self.named:
+            self.named.remove(node)
+
+    def note(self, state: int) -> None:
+        for node, rounds_in in self._rounds_in.items():
+            if node not in self.named:
+                rounds_in[state] = rounds_in.get(state, 0) + 1
+                if _count_from(self._limits[node], rounds_in) > 1:
+                    self.named.append(node)

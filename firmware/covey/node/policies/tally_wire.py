@@ -2,11 +2,12 @@
 
 A node's message in a pass is a list of entries:
 
-    flags, row, pages         its own row, unless it ABSTAINS. Bits 2 to 5 count the pages of its diary.
-    0x80 + origin, age, row   a row that it passes on, `age` rounds after its origin sent it
+    flags, row, qualm, pages   its own row, unless it ABSTAINS. Bits 2 to 5 count the pages of its diary.
+    0x80 + origin, age, row    a row that it passes on, `age` rounds after its origin sent it
 
-A row holds only the classes that its origin knows, in a byte or half a byte each. A sample is the bare
-inputs. The gateway sends flags, then a bit per node if SUSPECTS is set, then K bytes if SUM or CLOUD is.
+A row holds only the classes that its origin knows, in a byte or half a byte each. The qualm is one byte, sent
+if that setting is on. A sample is the bare inputs. The gateway sends flags, then a bit per node if IGNORED is
+set, then K bytes if SUM or CLOUD is. A cloud's row without a 0 says that the cloud is gone.
 """
 
 from covey.node.compat import const
@@ -29,7 +30,10 @@ UPLOAD_AGAIN = const(8)
 REPEATED = const(1)
 ABSTAINS = const(2)
 PAGES_SHIFT = const(2)
+STALE = const(64)
 RELAYED = const(0x80)
+
+NO_QUALM = b"\x80"  # a qualm counts up or down from here
 
 # The gateway's flags.
 SUM = const(1)  # of every row, where all nodes hear the gateway
@@ -37,7 +41,8 @@ CLOUD = const(2)  # the cloud's row alone, to be passed on, where they do not
 ASK = const(4)  # upload in this round
 NO_CLOUD = const(8)
 LOSSY = const(16)
-SUSPECTS = const(32)
+IGNORED = const(32)
+AUDIT = const(64)  # send the pages of your diary now
 
 # What half a byte can say: fine steps near the best class, where they decide the verdict.
 _LEVELS = bytes((0, 3, 6, 10, 15, 21, 28, 36, 48, 62, 78, 96, 128, 160, 200, 255))
@@ -71,7 +76,9 @@ def turns(network: "dict[str, Any]", settings: "dict[str, Any]") -> "list[tuple[
     width = classes if relayed else max(len(known) for known in network["known"])
     row = (width * settings["bits"] + 7) >> 3
     page, pages, _ = shape(network)
-    spoken = 1 + row + relayed * (2 + row) + (page * pages if settings["watch"] else 0)
+    spoken = (
+        1 + row + bool(settings["qualm"]) + relayed * (2 + row) + (page * pages if settings["watch"] else 0)
+    )
     reply = 1 + ((network["nodes"] + 7) >> 3) + (classes if settings["listen"] else 0)
     sample = max([0] + [width for width in network["inputs"] if width <= settings["largest"]])
     every_step = [(PEERS, spoken), (REPLY, reply)] * 3
@@ -80,11 +87,12 @@ def turns(network: "dict[str, Any]", settings: "dict[str, Any]") -> "list[tuple[
 
 
 class Codec:
-    def __init__(self, network: "dict[str, Any]", bits: int) -> None:
+    def __init__(self, network: "dict[str, Any]", settings: "dict[str, Any]") -> None:
         self._classes = network["classes"]
         self._known = network["known"] + [range(self._classes)]  # the cloud comes last
         self._page = shape(network)[0]
-        self._halves = bits == 4
+        self._halves = settings["bits"] == 4
+        self._qualm = 1 if settings["qualm"] else 0
         # For each penalty, what a receiver will read.
         self.rounded = bytearray(range(256))
         if self._halves:
@@ -104,7 +112,7 @@ class Codec:
         return bytes(packed)
 
     def entries(self, sender: int, message: bytes) -> "list[tuple[int, int, int, bytearray, bytes]]":
-        """Each entry's origin, flags, age, row and pages, as far as the message is well formed."""
+        """Each entry's origin, flags, age, row and the rest, as far as the message is well formed."""
         found = []
         at = 0
         while at < len(message):
@@ -118,7 +126,7 @@ class Codec:
             at += 1
             known = () if flags & ABSTAINS else self._known[origin]
             end = at + ((len(known) + 1) >> 1 if self._halves else len(known))
-            after = end + self._page * (flags >> PAGES_SHIFT & 15)
+            after = end if flags & RELAYED else end + self._qualm + self._page * (flags >> PAGES_SHIFT & 15)
             if after > len(message):
                 break
             row = bytearray(self._classes)

@@ -1,0 +1,39 @@
+"""Chooses tally's settings where each round's state is drawn afresh, so that memory cannot help.
+
+The nodes' weighted sum is then the best that can be known. Scoring a verdict by the probability that this sum
+gives it shows differences of a tenth of a point, which the luck of the labels would hide.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from covey.data.replay import Replay
+from covey.node.belief import WHOLE
+from covey.plan.goal import Goal
+from covey.plan.tally import NO_OFFLOAD, ONE_SHOT, TallySearch
+from covey.plan.trials import Trial
+
+_BEYOND_CHANCE = 0.05
+
+
+def is_drawn_afresh(replay: Replay) -> bool:
+    labels = replay.labels[replay.labels >= 0]
+    chance = np.square(np.bincount(labels) / len(labels)).sum()
+    return bool(abs((labels[1:] == labels[:-1]).mean() - chance) < _BEYOND_CHANCE)
+
+
+def knee(search: TallySearch) -> Trial:
+    network, replay = search.trials.network, search.trials.replay
+    summed = np.tensordot(replay.evidence, network["weights"], (1, 0)) / WHOLE + network["prior"]
+    # The extra column is for "unknown", which is never right.
+    chances = np.pad(softmax(summed / -16, axis=1), ((0, 0), (0, 1)))
+    candidates = [
+        search.settings(ONE_SHOT, NO_OFFLOAD, {"threshold": threshold, "confidence": confidence})
+        for threshold in (25, 51, 76, 102, 154, 205)
+        for confidence in (972, 1025)
+    ]
+    merits = [
+        Goal().merit(chances[np.arange(len(replay)), played.verdicts].mean(), played.link_cost(network))
+        for played in search.trials.play(candidates)
+    ]
+    return search.trials.run([candidates[np.argmax(merits)]])[0]
