@@ -9,7 +9,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from covey.api.training import fit
-from covey.data import load_rounds
+from covey.data import load_rounds, scores
 from covey.data.replay import UNSEEN_CLASS
 from covey.node import radio
 from covey.node.policies.tally_wire import offloads
@@ -20,7 +20,7 @@ from covey.plan.tally import NO_OFFLOAD, fitted
 from covey.plan.trials import with_changes
 from covey.reproduce.hybrid_rounds import play_hybrid
 from covey.reproduce.scenarios import gaussian
-from covey.sim import legality, rounds, scores
+from covey.sim import legality, rounds
 from covey.sim.comparison import VARIANTS
 from covey.sim.figures import figures_of
 from covey.sim.fit import shortest_round_s

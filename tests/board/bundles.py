@@ -31,7 +31,7 @@ def write_site(folder, text):
     return folder / "site.toml"
 
 
-def write_bundle(folder, text, hidden=4, **changes):
+def write_bundle(folder, text, hidden=4, tally=None, **changes):
     """Every node gets a random network with two hidden layers. `changes` go into each node's entry."""
     site = load_site(write_site(folder, text))
     random = np.random.default_rng(0)
@@ -74,5 +74,6 @@ def write_bundle(folder, text, hidden=4, **changes):
             "vectors": vectors,
         }
         entries.append(NodeEntry(**(entry | spec | changes)))
-    Bundle.build(files, site=site, classes=CLASSES, prior=[0.25] * 4, nodes=entries).write(folder / "bundle")
+    bundle = Bundle.build(files, site=site, classes=CLASSES, prior=[0.25] * 4, nodes=entries)
+    (bundle.replace(policies={"tally": tally}) if tally else bundle).write(folder / "bundle")
     return folder / "bundle"

@@ -42,7 +42,9 @@ class _Twin(LocalStation):
 
 def prepare(folder, rounds, driver=DRIVER):
     nodes = "".join(NODE.format(name=f"n{number}") for number in range(PEERS + 1))
-    deployment = load_deployment(write_bundle(folder, HEAD + nodes, hidden=109))
+    guarded = {"watch": 1, "usual": [9] * (PEERS + 1), "patience": [900] * (PEERS + 1), "aside": 300}
+    guarded |= {"qualm": 40, "familiar": ["28" * 4] * (PEERS + 1)}
+    deployment = load_deployment(write_bundle(folder, HEAD + nodes, hidden=109, tally=guarded))
     network = deployment.network()
     twin = _record(folder / "air", network, rounds)
     files = Load(deployment, "n0", driver=driver).files("x86", Keys.generate(), 1)

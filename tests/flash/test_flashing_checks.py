@@ -150,3 +150,12 @@ def test_the_command_refuses_what_it_cannot_mean(covey, tmp_path, arguments):
     done = covey("flash", write_site(tmp_path, ONE), *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("error: ")
+
+
+def test_a_board_carries_only_its_own_table_of_familiar_samples(tmp_path):
+    two = ONE + NODE.format(name="b")
+    write_out(
+        write_bundle(tmp_path, two, tally={"qualm": 40, "familiar": ["11" * 4, "22" * 4]}), tmp_path / "out"
+    )
+    unit = json.loads(storage.read(str(tmp_path / "out/covey-a" / storage.UNIT))[0])
+    assert unit["network"]["policy"]["familiar"] == ["11111111", ""]

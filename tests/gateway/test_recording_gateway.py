@@ -227,3 +227,11 @@ def test_beacons_go_out_ahead_of_their_time(rig):
 def test_stamps_on_the_wire():
     assert Uplink(b"AB", 0x0102030405, -2).encode() == b"\x05\x04\x03\x02\x01\0\0\0\xfe\xffAB"
     assert Downlink.decode(b"\x00\x01\0\0\0\0\0\0\x02AB") == Downlink(b"AB", at_ms=256, priority=2)
+
+
+def test_a_nodes_first_readings_are_published_at_once_and_later_ones_wait(rig):
+    rig.play({0: b""})
+    assert rig.last("covey/shed/nodes/door")["readings"] == {}
+    rig.play(door(21.5))
+    rig.play(door(22))
+    assert rig.last("covey/shed/nodes/door")["readings"]["door_temperature"] == 21.5

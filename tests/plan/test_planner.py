@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
+from covey.data.scores import calibration_error
 from covey.errors import InputError
 from covey.node import radio
 from covey.plan import Goal, plan
@@ -13,8 +15,7 @@ from covey.plan.excerpt import excerpt
 from covey.plan.trials import Trials
 from covey.reproduce.scenarios import gaussian, penalties
 from covey.sim.fit import require_fit
-from covey.sim.rounds import play
-from covey.sim.scores import calibration_error
+from covey.sim.rounds import play, play_each
 from covey.toolchain import worker
 from tests.policies.made_up import using
 
@@ -145,3 +146,14 @@ def test_calibration_recovers_a_known_curve():
     score = random.integers(0, 1000, 20_000)
     for x, y in knots(score, random.random(20_000) < score / 1000):
         assert abs(y / 1024 - x / 1000) < 0.03
+
+
+def test_where_each_round_is_drawn_afresh_the_plan_loses_next_to_nothing_against_the_bayes_rule():
+    network, held_out = gaussian(8, 4, 1.0, rounds=500, seed=3)
+    replay = gaussian(8, 4, 1.0, rounds=1500, seed=4).replay
+    policy = {"name": "tally", **plan(network, held_out, policies=["tally"]).policies["tally"]}
+    (played,) = play_each(network, replay, [(policy, None)])
+    exact = softmax(replay.evidence.sum(axis=1) / -16, axis=1)
+    lost = exact.max(axis=1) - exact[np.arange(len(replay)), played.verdicts] * (played.verdicts >= 0)
+    assert lost.mean() < 0.004
+    assert played.link_cost(network) < 6.5

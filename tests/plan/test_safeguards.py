@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from covey.data.scores import calibration_error
 from covey.node.policies.base import UNKNOWN
-from covey.plan import safeguards
+from covey.plan import plan, safeguards
 from covey.plan.confidence import learn_confidence
 from covey.plan.trials import Trials
 from covey.sim.rounds import play
-from covey.sim.scores import calibration_error
 from tests.policies.made_up import scripted, using
 
 
@@ -41,3 +41,21 @@ def test_a_lively_node_freezes_a_resting_one_goes_stale_and_a_switch_does_neithe
     replay = replace(scripted(np.zeros((200, 3, 2)))[1], inputs=[np.int8(each)[:, None] for each in inputs])
     assert safeguards.frozen_after(replay) == [8, 0, 0]
     assert safeguards.stale_after(replay) == [0, 84, 0]
+
+
+def test_a_state_unlike_any_trained_one_is_unknown_though_every_node_takes_it_for_the_same():
+    random = np.random.default_rng(0)
+    centres = random.uniform(-60, 60, (5, 4, 10))  # class, node, input. Class 4 is never trained.
+
+    def sensed(labels):
+        inputs = centres[labels] + random.normal(0, 12, (len(labels), 4, 10))
+        evidence = 80 * (np.arange(4) != np.c_[labels % 4])[:, None].repeat(4, axis=1)
+        network, replay = scripted(evidence + (evidence > 0) * random.integers(0, 16, evidence.shape), labels)
+        return network | {"inputs": [10] * 4}, replace(replay, inputs=list(np.int8(inputs).swapaxes(0, 1)))
+
+    network, held_out = sensed(np.arange(800) // 40 % 4)
+    settings = plan(using(network), held_out, policies=["tally"]).policies["tally"]
+    labels = np.repeat([1, 4, 2, 0], 100)
+    verdicts = play(using(network, **settings), sensed(labels)[1]).verdicts
+    assert (verdicts[labels == 4] == UNKNOWN).mean() > 0.8
+    assert (verdicts == labels)[labels < 4].mean() > 0.94

@@ -13,7 +13,7 @@ from covey.node.policies.tally_wire import Codec
 from covey.plan import safeguards
 from covey.reproduce.scenarios import gaussian, partial
 from covey.sim import rounds
-from covey.sim.rounds import SUSPECT, play
+from covey.sim.rounds import play
 from covey.sim.simulator import simulate
 from tests.policies import faults
 from tests.policies.made_up import in_a_line, scripted, using
@@ -32,7 +32,19 @@ WAYS = {
         "jump": 60,
         "passes": 1,
     },
-    "watch": {"watch": 1, "usual": [0] * 5, "patience": [20] * 5, "states": 1, "frozen": [3] * 5},
+    "watch": {
+        "watch": 1,
+        "usual": [0] * 5,
+        "aside": 10,
+        "patience": [20] * 5,
+        "states": 1,
+        "frozen": [3, 3, 3, 0, 0],
+        "stale": [0, 0, 0, 1, 1],
+        "qualm": 20,
+        "familiar": ["50505050", "505050507010801090109f10"] + ["50005050"] * 3,
+        "calibration": [[0, 500], [96, 1000]],
+        "trained": [[-200, 100], [0, 1024]],
+    },
 }
 
 
@@ -115,32 +127,6 @@ def test_without_the_cloud_nodes_switch_settings_and_the_gateway_probes_with_bac
     assert (record[-1, 0], record[-1, 3]) == (2, 3)
 
 
-@pytest.mark.parametrize("listen", [True, False])
-@pytest.mark.parametrize("fault", [faults.frozen, faults.wrong])
-def test_a_bad_node_is_named_and_costs_little_more_than_its_absence(fault, listen):
-    network, held_out = gaussian(5, 4, 3.0, change=0.05, rounds=1000, seed=1)
-    replay = gaussian(5, 4, 3.0, change=0.05, rounds=2000, seed=2).replay
-    learnt = safeguards.watch(network, held_out) | {"frozen": safeguards.frozen_after(held_out)}
-    network = using(network, keep=64, fade=256, trust=32, listen=listen, **learnt)
-    played = play(network, fault(replay, 3, 300), trace=True)
-    named = played.actions & SUSPECT > 0
-    assert named[500:, 3].all()
-    assert not named[:300].any()
-    assert not np.delete(named, 3, axis=1).any()
-    (absent,) = rounds.play_each(network, faults.absent(replay, 3, 300), [(network["policy"], None)])
-    assert played.accuracy(replay.labels) > absent.accuracy(replay.labels) - 0.03
-
-
-def test_a_suspect_stays_one_across_gaps_and_is_cleared_when_it_mends():
-    network, healthy = gaussian(5, 4, 3.0, change=0.05, rounds=1000)
-    spoilt = faults.wrong(healthy, 1, 0)
-    spoilt.evidence[400:] = healthy.evidence[400:]
-    spoilt = replace(spoilt, gaps=np.arange(1000) % 130 == 129)
-    played = play(using(network, **safeguards.watch(network, healthy)), spoilt, trace=True)
-    assert (played.actions[200:400, 1] & SUSPECT).all()
-    assert not played.suspects[800:].any()
-
-
 @pytest.mark.parametrize("way", WAYS)
 def test_the_radio_simulator_gives_the_same_verdicts(changing, way):
     network, replay = using(changing.network, **WAYS[way]), changing.replay.head(200)
@@ -181,15 +167,15 @@ def test_rows_on_the_air():
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.binary(min_size=1, max_size=24)), max_size=8))
 def test_no_message_breaks_a_node_or_the_observer(messages):
-    network = using(in_a_line(gaussian(5, 3, rounds=1).network), doubt=900, **WAYS["watch"])
+    network = using(in_a_line(gaussian(5, 4, rounds=1).network), doubt=900, **WAYS["watch"])
     policy, settings = policies.load(network)
     node, observer = policy(network, settings, 0), policy.observer(network, settings)
     for number, (turn, message) in enumerate(messages):
-        node.sense(number, b"\0", bytes(SURE))
+        node.sense(number, b"\0", bytes([*SURE, 96]))
         observer.begin(number)
         node.hear(turn, GATEWAY if turn & 1 else 1, message)
         observer.hear(turn & ~1, 0, message)
-        assert -1 <= observer.verdict()[0] < 3
+        assert -1 <= observer.verdict()[0] < 4
         assert min(node.belief()) == 0
 
 

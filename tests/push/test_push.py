@@ -144,6 +144,12 @@ def test_nobody_switches_if_one_node_fails_its_test_vectors(network, bundles):
     assert run.status.running == ids(bundles)[0]
 
 
+def test_nobody_switches_to_a_setting_that_the_firmware_does_not_know(network, bundles):
+    run = network(new=changed(bundles[0], policies={"tally": {"from_a_later_release": 1}})).play()
+    assert run.status.phase == "failed"
+    assert run.bundles() == [ids(bundles)[:1]] * 3
+
+
 def test_new_settings_travel_without_the_model(network, bundles):
     run = network(new=changed(bundles[0], policies={"tally": {"keep": 128}})).play()
     assert run.status.phase == "done"

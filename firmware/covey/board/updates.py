@@ -154,12 +154,17 @@ class Updates:
 
 
 def _passes(path: str) -> bool:
-    """Whether the unit's policy loads and fits its round, and its model gives the known answers."""
+    """Whether the unit's policy is understood and fits its round, and its model gives the known answers."""
+    from covey.node import policies
     from covey.node.core import Node
     from covey.node.evidence import Classifier
 
     description, model, *vectors = storage.read(path)
     unit: "Any" = json.loads(description)
+    policy, settings = policies.load(unit["network"])
+    # A setting from a later release may change what is on the air.
+    if settings["name"] in policies.BUILT_IN and set(settings) - set(policy.defaults) - {"name", "listen"}:
+        return False
     schedule = Node(unit["network"], unit["me"], {}, None).schedule
     classifier = Classifier(unit["spec"], model)
     pairs = range(0, len(vectors), 2)

@@ -39,6 +39,11 @@ class _Node:
     airtime_ms: float = 0  # since its last record
     news_due_ms: float = math.inf
 
+    def read(self, readings: list[float | None], time_ms: int) -> None:
+        if self.read_ms is None:  # someone is probably waiting to see whether the sensors work
+            self.news_due_ms = -math.inf
+        self.readings, self.read_ms = readings, time_ms
+
 
 def _unscaled(sample: bytes, scaling: Mapping[str, Any]) -> list[float | None]:
     """About the features that gave these int8 inputs, by the curves of `covey.node.evidence`."""
@@ -89,7 +94,8 @@ class Ledger:
             node = self._nodes[number]
             # Seven digits are what a 32-bit float holds; more would only lengthen the file.
             readings = [float(f"{x:.7g}") if math.isfinite(x) else None for x in features.unpack(sample)]
-            recorded[node.name], node.readings, node.read_ms = readings, readings, event.start_ms
+            recorded[node.name] = readings
+            node.read(readings, event.start_ms)
         if not recorded:
             return []
         return [http.RecordingRecord(**self._stamp(event.start_ms), round=event.round, features=recorded)]
@@ -99,11 +105,7 @@ class Ledger:
         # A policy may ask again with an older sample, which must not become this round's training row.
         fresh = {node: samples[node] for node in event.uploaders if node in samples}
         for number, sample in fresh.items():
-            node = self._nodes[number]
-            node.readings, node.read_ms = (
-                _unscaled(sample, self._bundle.nodes[number].scaling),
-                event.start_ms,
-            )
+            self._nodes[number].read(_unscaled(sample, self._bundle.nodes[number].scaling), event.start_ms)
         shared: dict[str, Any] = {
             "round": event.round,
             "label": None if event.label == UNKNOWN else self.layout.classes[event.label],

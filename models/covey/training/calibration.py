@@ -5,8 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
+from covey.data import scores as of_verdicts
+from covey.node.belief import CERTAIN
 from covey.training.scaling import Floats, Integers
 
 EVIDENCE_NATS = 6.0
@@ -21,20 +23,16 @@ def log_loss(scores: Floats, labels: Integers) -> float:
 
 
 def accuracy(scores: Floats, labels: Integers) -> float:
-    return float((scores.argmax(axis=1) == labels).mean())
+    return of_verdicts.accuracy(scores.argmax(axis=1), labels)
 
 
 def balanced_accuracy(scores: Floats, labels: Integers) -> float:
-    counts = np.bincount(labels)
-    right = np.bincount(labels, scores.argmax(axis=1) == labels)
-    return float((right[counts > 0] / counts[counts > 0]).mean())
+    return of_verdicts.accuracy(scores.argmax(axis=1), labels, balanced=True)
 
 
 def calibration_error(scores: Floats, labels: Integers) -> float:
-    """The expected calibration error, over ten equal bins of confidence."""
-    confidence = np.exp(log_softmax(scores, axis=1).max(axis=1))
-    surplus = confidence - (scores.argmax(axis=1) == labels)
-    return float(np.abs(np.bincount(np.minimum(confidence * 10, 9).astype(int), surplus)).sum() / len(labels))
+    confidence = CERTAIN * softmax(scores, axis=1).max(axis=1)
+    return of_verdicts.calibration_error(scores.argmax(axis=1), confidence, labels)
 
 
 def harmed(exact: Floats, quantised: Floats, labels: Integers) -> bool:

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from covey.data.replay import UNLABELLED, Replay
+from covey.data.scores import calibration_error
 from covey.node.belief import CERTAIN, WHOLE
 from covey.node.policies.base import UNKNOWN
 from covey.plan.calibration import knots
 from covey.plan.familiar import familiar
 from covey.plan.trials import Settings, Trials
 from covey.sim import rounds
-from covey.sim.scores import calibration_error
 from covey.training.blocks import assign_folds
 
 # Rounds in an untrained state, for each ordinary one. The plan allows for as many as `_ERROR_MAX` lets it.

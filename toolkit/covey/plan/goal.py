@@ -29,6 +29,9 @@ class Goal:
         pinned = {**policy.pinned, "listen": policy.listen}
         return Goal(policy.min_accuracy, policy.budget, policy.battery_days, pinned)
 
+    def allows(self, accuracy: float, link_cost: float) -> bool:
+        return accuracy >= (self.min_accuracy or 0) and (self.budget is None or link_cost <= self.budget)
+
     def merit(self, accuracy: float, link_cost: float) -> float:
         """In units of accuracy. A budget binds harder than a minimum accuracy."""
         doublings = math.log2(link_cost + _FREE)

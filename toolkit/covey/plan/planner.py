@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from covey.data.replay import UNLABELLED, Replay
+from covey.data.scores import calibration_error
 from covey.node.policies.tally_wire import offloads
 from covey.plan import advice, baselines, one_shot, safeguards
 from covey.plan.battery import Batteries
@@ -21,7 +22,6 @@ from covey.plan.search import Merit
 from covey.plan.tally import NO_OFFLOAD, SWITCHED, TallySearch, imitation
 from covey.plan.trials import Settings, Trial, Trials
 from covey.sim.conditions import Layout
-from covey.sim.scores import calibration_error
 
 POLICIES = ("tally", *baselines.NAMES)
 _QUALM = 40  # in 1/128. Half of it costs a third more frames, and catches few more untrained states.
@@ -171,15 +171,21 @@ class _Planner:
     def guarded(self, trial: Trial, local: Trial, goal: Goal) -> Trial:
         """Adds what tally needs when things go wrong, if it still meets the goal with that."""
         self.stage = "safeguards"
-        merit = _merit(goal)
 
-        def first_to_keep_up(candidates: list[Settings]) -> Trial:
-            tried = self.trials.run([settings | dict(goal.pinned) for settings in candidates])
-            return next(each for each in tried if merit(each) > max(map(merit, tried)) - KNEE)
+        def first_allowed(candidates: list[Settings]) -> Trial:
+            for settings in candidates:
+                (tried,) = self.trials.run([settings | dict(goal.pinned)])
+                if tried.load <= max(1, trial.load) and goal.allows(tried.accuracy, tried.link_cost):
+                    break
+                if not goal.allows(
+                    trial.accuracy, trial.link_cost
+                ):  # dropping safeguards would not mend that
+                    break
+            return tried
 
         watched = trial.settings | self.health
         fullest = [watched | self.qualms] if watched["listen"] and watched["fade"] else []
-        settings = first_to_keep_up([*fullest, watched, watched | {"watch": 0}]).settings
+        settings = first_allowed([*fullest, watched, watched | {"watch": 0}]).settings
         settings = settings | learn_confidence(self.trials, settings)
         if offloads(settings):
             switched = {key: local.settings[key] for key in SWITCHED}
@@ -187,7 +193,7 @@ class _Planner:
             settings["without_cloud"] = switched | learn_confidence(self.trials, alone)
         if not settings["fade"]:  # one weak round is no sign of an untrained state
             settings["unknown"] = 0
-        return first_to_keep_up([settings, settings | {"unknown": 0}])
+        return first_allowed([settings, settings | {"unknown": 0}])
 
     def calibrated(self, trial: Trial) -> tuple[Trial, float]:
         """The trial with a calibrated confidence, and its expected calibration error."""

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from covey.data import scores
 from covey.data.replay import Replay
 from covey.node import policies
 from covey.node.policies.base import UNKNOWN
-from covey.sim import legality, scores
+from covey.sim import legality
 from covey.sim.conditions import Conditions, Layout
 from covey.sim.outcome import OFFLOADED, TOLD, Outcome
 from covey.sim.simulator import simulate

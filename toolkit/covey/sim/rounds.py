@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from covey.data import scores
 from covey.data.replay import Replay
 from covey.node.jobs import rounds as job
-from covey.sim import scores
 from covey.toolchain import worker
 
 SPOKE, UPLOADED, SUSPECT = job.SPOKE, job.UPLOADED, job.SUSPECT

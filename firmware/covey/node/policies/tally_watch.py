@@ -35,11 +35,10 @@ def surprises(rows: "dict[int, list[int]]") -> "dict[int, tuple[int, int]]":
     for node, row in rows.items():
         others = [total[k] - row[k] for k in range(classes)]
         surprise = together - _soft_least(others) - _soft_least(row) + flat
-        found[node] = (max(_LEAST, min(surprise, _MOST)), belief.best(others))
+        found[node] = (surprise, belief.best(others))
     worst = max([surprise for surprise, _ in found.values()])
     for node, (surprise, state) in list(found.items()):
-        if 0 < surprise < worst:
-            found[node] = (0, state)
+        found[node] = (0 if 0 < surprise < worst else max(_LEAST, min(surprise, _MOST)), state)
     return found
 
 

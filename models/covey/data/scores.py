@@ -1,15 +1,19 @@
 """How right a run's verdicts were."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.data.replay import UNLABELLED
 from covey.node.policies.base import UNKNOWN
 
+Classes = NDArray[np.integer[Any]]
+
 _BINS = 10
 
 
-def accuracy(verdicts: NDArray[np.int16], labels: NDArray[np.int16], balanced: bool = False) -> float:
+def accuracy(verdicts: Classes, labels: Classes, balanced: bool = False) -> float:
     """Over the labelled rounds; "unknown" counts as wrong. Balanced, each true class weighs the same."""
     scored = labels != UNLABELLED
     right, truth = verdicts[scored] == labels[scored], labels[scored]
@@ -18,9 +22,7 @@ def accuracy(verdicts: NDArray[np.int16], labels: NDArray[np.int16], balanced: b
     return float(np.mean([right[truth == k].mean() for k in np.unique(truth)]) if balanced else right.mean())
 
 
-def calibration_error(
-    verdicts: NDArray[np.int16], confidence: NDArray[np.int16], labels: NDArray[np.int16]
-) -> float:
+def calibration_error(verdicts: Classes, confidence: NDArray[np.number[Any]], labels: Classes) -> float:
     """The expected gap between confidence and accuracy, in ten equal bins, where a class was named."""
     named = (labels != UNLABELLED) & (verdicts != UNKNOWN)
     claimed = confidence[named] / 1024
