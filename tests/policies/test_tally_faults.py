@@ -153,3 +153,15 @@ def test_a_tie_by_rounding_is_broken_and_one_that_no_row_can_break_is_not():
     played = play(using(network, keep=0, fade=0, trust=0, threshold=10), replay)
     assert played.verdicts.tolist() == [0, -1]
     assert played.confidence[0] == pytest.approx(512, abs=2)
+
+
+def test_a_node_blamed_for_contradicting_a_broken_one_is_taken_back_once_that_is_named():
+    # Only node 1 tells state 0 from state 1, so there it is one word against another.
+    ambiguous = [sure_of(1), sure_of(0)] + [[0, 0, 96]] * 5
+    plain = [[sure_of(claim)] + [sure_of(truth)] * 6 for claim, truth in ((2, 1), (0, 2))]
+    network, replay = scripted([ambiguous] * 200 + [plain[0]] * 16 + [plain[1]] * 16 + [ambiguous] * 400)
+    watching = WATCHING | {"usual": [0] * 7, "patience": [300] * 7}
+    played = play(using(network, keep=0, fade=256, trust=0, threshold=51, **watching), replay, trace=True)
+    assert (played.verdicts[150:200] == -1).all()
+    assert played.actions[330, 0] & SUSPECT
+    assert (played.verdicts[550:] == 0).all()

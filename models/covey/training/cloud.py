@@ -153,7 +153,7 @@ class CommitteeRecipe(NamedTuple):
 
     def fit(self, task: JointTask, rows: Integers, random: np.random.Generator) -> Network:
         networks = [member.fit(task, rows, random) for member in self.members]
-        seen = evenly(rows, _MEASURED_ROWS)
+        seen = evenly(rows.astype(np.intp), _MEASURED_ROWS)
         inputs = network_rows(task.inputs[seen], task.present[seen], task.owners, task.standard[0])
         # Less noise makes a network louder, not better, so each gets the same say.
         spreads = np.array([forward(each.layers, inputs)[-1].std(axis=1).mean() for each in networks]) + 1e-6

@@ -51,7 +51,7 @@ def learn_confidence(trials: Trials, settings: Settings) -> dict[str, Any]:
         return _BARE | {"calibration": []}
     novel = []
     if network["classes"] > 2:  # else one class is left, and nothing to disagree about
-        novel = [_signs(network, own, *_struck(network, *given)) for own, *given in parts]
+        novel = [_signs(network, own, *_struck(network, replay, table)) for own, replay, table in parts]
     lead, conflict, calm, right = np.hstack(known + novel)
     ordinary = np.arange(len(right)) < count
     signs = _Signs(lead, conflict, calm, ordinary & (right > 0))

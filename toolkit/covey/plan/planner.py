@@ -116,23 +116,17 @@ class _Planner:
         """The choice, the best that never offloads, and all that the site could run."""
         self.stage = "tally"
         trials = self.trials
-        search = TallySearch(trials, goal.pinned, _merit(replace(goal, min_accuracy=None, battery_days=None)))
-        local = replace(search, pinned={**goal.pinned, **NO_OFFLOAD}).local()
         cloud = cloud or baselines.tune(trials, "cloud", {}, _accuracy)
-        affordable = baselines.cloud_at(trials, goal.budget or cloud.link_cost / 6, _accuracy)
-        offloading = search.offloading(local, affordable.settings)
-        search.around(local, 2)
-        search.around(offloading, 2)
-        trials.run(
-            [search.settings(local.settings, imitation(each.settings)) for each in (cloud, affordable)]
-        )
+        local = self.explore(Goal(pinned=goal.pinned), cloud)
+        if goal.budget is not None:  # besides the knee, so that a generous budget does no worse than none
+            local = self.explore(Goal(budget=goal.budget, pinned=goal.pinned), cloud)
+        search = TallySearch(trials, goal.pinned, _merit(goal))
 
         def offered() -> list[Trial]:
             wanted = {"listen": search.listen, **goal.pinned}.items()
             found = [trial for trial in trials.known("tally") if wanted <= trial.settings.items()]
             return [trial for trial in found if trial.load <= 1] or found
 
-        search = replace(search, merit=_merit(goal))
         if goal.battery_days is not None:
             return (
                 self.batteries.best_lasting(frontier(offered()), goal.battery_days, search.merit),
@@ -146,6 +140,18 @@ class _Planner:
             if search.merit(afresh) > search.merit(best) - KNEE:  # else the cloud knows better
                 return afresh, local, offered()
         return search.improve(best, 1 if goal.min_accuracy is None else 4), local, offered()
+
+    def explore(self, goal: Goal, cloud: Trial) -> Trial:
+        """Tries tally with and without offloading, and returns the best without."""
+        search = TallySearch(self.trials, goal.pinned, _merit(goal))
+        local = replace(search, pinned={**goal.pinned, **NO_OFFLOAD}).local()
+        affordable = baselines.cloud_at(self.trials, goal.budget or cloud.link_cost / 6, _accuracy)
+        offloading = search.offloading(local, affordable.settings)
+        search.around(local, 2)
+        search.around(offloading, 2)
+        copies = [search.settings(local.settings, imitation(each.settings)) for each in (cloud, affordable)]
+        self.trials.run(copies)
+        return local
 
     def not_listening(self, goal: Goal, listening: Trial) -> tuple[Trial, Trial]:
         self.stage = "tally, not listening"
@@ -171,15 +177,13 @@ class _Planner:
     def guarded(self, trial: Trial, local: Trial, goal: Goal) -> Trial:
         """Adds what tally needs when things go wrong, if it still meets the goal with that."""
         self.stage = "safeguards"
+        reached = goal.allows(trial.accuracy, trial.link_cost)  # else dropping them would mend nothing
 
         def first_allowed(candidates: list[Settings]) -> Trial:
             for settings in candidates:
                 (tried,) = self.trials.run([settings | dict(goal.pinned)])
-                if tried.load <= max(1, trial.load) and goal.allows(tried.accuracy, tried.link_cost):
-                    break
-                if not goal.allows(
-                    trial.accuracy, trial.link_cost
-                ):  # dropping safeguards would not mend that
+                spoils = reached and not goal.allows(tried.accuracy, tried.link_cost)
+                if not spoils and tried.load <= max(1, trial.load):
                     break
             return tried
 

@@ -4,8 +4,9 @@ from covey.node import belief
 from covey.node.policies import tally_wire as wire
 from covey.node.policies.base import GATEWAY, UNKNOWN, Observer
 from covey.node.policies.tally_cloud import CloudDesk
+from covey.node.policies.tally_rests import Rests
 from covey.node.policies.tally_rows import Rows, fading
-from covey.node.policies.tally_watch import Rests, Watch
+from covey.node.policies.tally_watch import Watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -108,16 +108,17 @@ class Watch:
             self._judged = end
             if len(rows) >= 3:
                 found = surprises(rows)
-                trusted = {node: row for node, row in rows.items() if node not in self.ignored}
-                if 1 < len(trusted) < len(rows):  # disagreeing with an ignored node is no fault
-                    found.update({node: min(seen, found[node]) for node, seen in surprises(trusted).items()})
+                for doubted in (self.named, self.ignored):  # disagreeing with these is no fault
+                    rest = {node: row for node, row in rows.items() if node not in doubted}
+                    if 1 < len(rest) < len(rows):
+                        found.update({node: min(seen, found[node]) for node, seen in surprises(rest).items()})
                 for node in sorted(found):
                     self._book(node, *found[node])
         return before != self.ignored
 
     def _book(self, node: int, surprise: int, state: int) -> None:
         settings, wrong_in = self._settings, self._wrong_in[node]
-        aside, patience = settings["aside"], settings["patience"][node]
+        aside, patience, states = settings["aside"], settings["patience"][node], settings["states"]
         excess = surprise - settings["usual"][node]
         self._accounts[node] = account = max(0, min(self._accounts[node] + excess, patience + aside))
         wrong_in[state] = max(0, min(wrong_in.get(state, 0) + excess, patience))
@@ -131,31 +132,5 @@ class Watch:
         elif node not in self.named:
             if 2 * account <= aside:
                 self.ignored.remove(node)
-            elif account > patience and _count_from(patience // 6, wrong_in) >= settings["states"]:
+            elif account > patience and sum([6 * blame >= patience for blame in wrong_in.values()]) >= states:
                 self.named.append(node)
-
-
-def _count_from(least: int, by_state: "dict[int, int]") -> int:
-    return len([amount for amount in by_state.values() if amount >= least])
-
-
-class Rests:
-    """Finds a node whose inputs stay the same for too long in two states. In one, it may be at rest."""
-
-    def __init__(self, limits: "list[int]") -> None:
-        self._limits = limits
-        self._rounds_in: "dict[int, dict[int, int]]" = {}  # for each stale node, by state
-        self.named: "list[int]" = []
-
-    def hear(self, node: int, stale: bool) -> None:
-        if stale and self._limits:
-            self._rounds_in.setdefault(node, {})
-        elif self._rounds_in.pop(node, None) is not None and node in self.named:
-            self.named.remove(node)
-
-    def note(self, state: int) -> None:
-        for node, rounds_in in self._rounds_in.items():
-            if node not in self.named:
-                rounds_in[state] = rounds_in.get(state, 0) + 1
-                if _count_from(self._limits[node], rounds_in) > 1:
-                    self.named.append(node)
