@@ -144,7 +144,8 @@ def test_nobody_switches_if_one_node_fails_its_test_vectors(network, bundles):
     assert run.status.running == ids(bundles)[0]
 
 
-def test_nobody_switches_to_a_setting_that_the_firmware_does_not_know(network, bundles):
+def test_nobody_switches_to_a_setting_that_the_firmware_does_not_know(network, bundles, monkeypatch):
+    monkeypatch.setattr("covey.api.pushing.require_fit", lambda network: None)  # a later release knows it
     run = network(new=changed(bundles[0], policies={"tally": {"from_a_later_release": 1}})).play()
     assert run.status.phase == "failed"
     assert run.bundles() == [ids(bundles)[:1]] * 3

@@ -36,7 +36,7 @@ class Verdict:
     uploaders: tuple[int, ...]  # whose they were
     answered: bool  # whether the cloud answered in time
     alive: tuple[int, ...]  # the nodes that have not missed their heartbeats
-    suspects: tuple[int, ...]  # the nodes whose evidence the observer ignores
+    suspects: tuple[int, ...]  # the nodes that the observer takes to be broken
 
 
 @dataclass(slots=True)

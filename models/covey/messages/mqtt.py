@@ -100,7 +100,7 @@ class VerdictMessage(BaseModel):
     frames: int
     uplinks: int
     answered: bool = Field(description="whether the cloud's answer is part of it")
-    suspects: list[str] = Field(description="the nodes whose evidence was ignored")
+    suspects: list[str] = Field(description="the nodes that the gateway takes to be broken")
 
 
 class NodeState(BaseModel):

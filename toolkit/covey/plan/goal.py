@@ -13,6 +13,10 @@ _FREE = 0.01  # a link cost too small to matter
 _STEEP = 1000  # makes a missed constraint outweigh everything else
 
 
+def doublings(link_cost: float) -> float:
+    return math.log2(link_cost + _FREE)
+
+
 @dataclass(frozen=True)
 class Goal:
     """With no limit set, the goal is the knee of accuracy against link cost."""
@@ -34,13 +38,13 @@ class Goal:
 
     def merit(self, accuracy: float, link_cost: float) -> float:
         """In units of accuracy. A budget binds harder than a minimum accuracy."""
-        doublings = math.log2(link_cost + _FREE)
+        cost = doublings(link_cost)
         if self.min_accuracy is not None:
-            merit = -KNEE * doublings - _STEEP * max(0.0, self.min_accuracy - accuracy)
+            merit = -KNEE * cost - _STEEP * max(0.0, self.min_accuracy - accuracy)
         elif self.budget is not None or self.battery_days is not None:
-            merit = accuracy - KNEE / 20 * doublings
+            merit = accuracy - KNEE / 20 * cost
         else:
-            merit = accuracy - KNEE * doublings
+            merit = accuracy - KNEE * cost
         if self.budget is not None and link_cost > self.budget:
-            merit -= _STEEP * (1 + doublings - math.log2(self.budget + _FREE))
+            merit -= _STEEP * (1 + cost - doublings(self.budget))
         return merit

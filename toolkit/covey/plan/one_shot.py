@@ -9,11 +9,12 @@ from scipy.special import softmax
 
 from covey.data.replay import Replay
 from covey.node.belief import WHOLE
-from covey.plan.goal import Goal
+from covey.plan.goal import KNEE, doublings
 from covey.plan.tally import NO_OFFLOAD, ONE_SHOT, TallySearch
 from covey.plan.trials import Trial
 
 _BEYOND_CHANCE = 0.05
+_PRICE = KNEE / 2  # of doubling the cost. These gains are certain, where part of a measured one is luck.
 
 
 def is_drawn_afresh(replay: Replay) -> bool:
@@ -33,7 +34,8 @@ def knee(search: TallySearch) -> Trial:
         for confidence in (972, 1025)
     ]
     merits = [
-        Goal().merit(chances[np.arange(len(replay)), played.verdicts].mean(), played.link_cost(network))
+        chances[np.arange(len(replay)), played.verdicts].mean()
+        - _PRICE * doublings(played.link_cost(network))
         for played in search.trials.play(candidates)
     ]
     return search.trials.run([candidates[np.argmax(merits)]])[0]
