@@ -55,13 +55,13 @@ def watch(network: Mapping[str, Any], replay: Replay) -> dict[str, Any]:
     worst = int((accounts - np.minimum.accumulate(accounts)).max())
     aside = max(worst + worst // 8, _ASIDE_MIN)
     # Few changes of state show few of the ways in which a healthy node errs.
-    states = 2 if np.count_nonzero(np.diff(replay.labels)) >= _CHANGES_MIN else 3
+    few = np.count_nonzero(np.diff(replay.labels)) < _CHANGES_MIN
     return {
         "watch": 1,
         "usual": usual.tolist(),
-        "aside": aside,
+        "aside": 2 * aside if few else aside,
         "patience": [3 * aside] * nodes,
-        "states": min(states, network["classes"] - 1),
+        "states": min(3 if few else 2, network["classes"] - 1),
     }
 
 
