@@ -15,6 +15,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 
+from benchmarks._manual import table
 from covey import compiler
 from covey.toolchain import programs, worker
 from tests.inference import xtensa
@@ -150,7 +151,3 @@ def race(blobs, sources, layers, test, truth):
     return table(
         ["Model", "Run by", "Accuracy", "Microseconds", "Time, relative to Covey", "Bytes allocated"], lines
     )
-
-
-def table(headers, lines):
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in [headers, ["---"] * len(headers), *lines])

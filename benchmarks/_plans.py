@@ -1,0 +1,81 @@
+"""What the benchmarks of the planner share."""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from multiprocessing import get_context
+
+import numpy as np
+
+from benchmarks._manual import table
+from covey.node.policies.tally_wire import offloads
+from covey.plan.trials import with_changes
+from covey.sim import rounds
+from covey.sim.comparison import VARIANTS
+from covey.site import load_site
+from covey.training import replay_for
+
+NAMES = {"tally-quiet": "Not listening", "cloud-nth": "`cloud`, every n-th", "tally": "tally"}
+
+
+def with_policy(network, policies, name):
+    policy = VARIANTS[name][0] if name in VARIANTS else name
+    return network | {"policy": policies[name] | {"name": policy}}
+
+
+def play(network, replay, loss=0.0, cloud=True):
+    """`rounds.play`, but on MicroPython where the cloud's answers can be known beforehand."""
+    settings = network["policy"]
+    name = settings["name"]
+    asks = cloud and (name in ("cloud", "hybrid") or (name == "tally" and offloads(settings)))
+    if asks and (loss or settings.get("doubt") or settings.get("shift")):
+        return rounds.play(network, replay, loss=loss)
+    answers = rounds.answers(network, replay) if asks else None
+    return rounds.play_each(network, replay, [(settings, answers)], loss)[0]
+
+
+def title_of(policy):
+    return NAMES.get(policy, f"`{policy}`")
+
+
+def sites(folders):
+    return sorted(folders.data.glob("*/site.toml")) if folders.data else []
+
+
+def opened(path):
+    return load_site(path), next(path.parent.glob("data.csv*"))
+
+
+def as_is_and_joined(name, replay):
+    """Where changes of state fall in gaps, every policy gets a free reset. So those rounds count twice."""
+    joined = with_changes(replay)
+    return [(name, replay)] + ([] if joined is replay else [(f"{name}, gaps ignored", joined)])
+
+
+class Scored:
+    """A bundle and its test rounds."""
+
+    def __init__(self, path, bundle):
+        self.network, self.policies, self.report = bundle.network(), bundle.policies, bundle.manifest.plan
+        self.test = test = replay_for(bundle, opened(path)[1])
+        self.balanced = np.bincount(test.labels[test.labels >= 0]).max() > 0.8 * len(test)
+        self.name = path.parent.name + ", balanced" * bool(self.balanced)
+        self.tally = with_policy(self.network, self.policies, "tally")
+
+    def accuracy(self, played):
+        return 100 * played.accuracy(self.test.labels, self.balanced)
+
+    def cell(self, played):
+        return f"{self.accuracy(played):.1f} / {played.link_cost(self.network):.2f}"
+
+
+def tables(headers, job, arguments):
+    """Runs `job` on each of `arguments`. It returns rows, each with the key of its header."""
+    # Forked, because a fresh process would run every benchmark again as it imports the main module.
+    with ProcessPoolExecutor(mp_context=get_context("fork")) as pool:
+        running = [pool.submit(job, *each) for each in arguments]
+        for done in as_completed(running):
+            # At once, so that one failure is seen early and does not lose the other jobs' rows.
+            print(done.exception() or done.result(), file=sys.stderr)
+    rows = [row for done in running for row in done.result()]
+    found = {key: [row for of, row in rows if of == key] for key in headers}
+    return "\n\n".join(table(headers[key], rows) for key, rows in found.items() if rows)
