@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from covey.data.scores import calibration_error
 from covey.node.policies.base import UNKNOWN
@@ -43,19 +44,32 @@ def test_a_lively_node_freezes_a_resting_one_goes_stale_and_a_switch_does_neithe
     assert safeguards.stale_after(replay) == [0, 84, 0]
 
 
-def test_a_state_unlike_any_trained_one_is_unknown_though_every_node_takes_it_for_the_same():
-    random = np.random.default_rng(0)
-    centres = random.uniform(-60, 60, (5, 4, 10))  # class, node, input. Class 4 is never trained.
+def sensed(labels, drift=0):
+    """Four nodes of ten inputs. Each takes class 4, which is never trained, for class 0."""
+    centres = np.random.default_rng(0).uniform(-60, 60, (5, 4, 10))
+    random = np.random.default_rng(len(labels))
+    inputs = np.clip(centres[labels] + random.normal(drift, 12, (len(labels), 4, 10)), -128, 127)
+    evidence = 80 * (np.arange(4) != np.c_[labels % 4])[:, None].repeat(4, axis=1)
+    network, replay = scripted(evidence + (evidence > 0) * random.integers(0, 16, evidence.shape), labels)
+    return network | {"inputs": [10] * 4}, replace(replay, inputs=list(np.int8(inputs).swapaxes(0, 1)))
 
-    def sensed(labels):
-        inputs = centres[labels] + random.normal(0, 12, (len(labels), 4, 10))
-        evidence = 80 * (np.arange(4) != np.c_[labels % 4])[:, None].repeat(4, axis=1)
-        network, replay = scripted(evidence + (evidence > 0) * random.integers(0, 16, evidence.shape), labels)
-        return network | {"inputs": [10] * 4}, replace(replay, inputs=list(np.int8(inputs).swapaxes(0, 1)))
 
+@pytest.fixture(scope="module")
+def planned():
     network, held_out = sensed(np.arange(800) // 40 % 4)
-    settings = plan(using(network), held_out, policies=["tally"]).policies["tally"]
-    labels = np.repeat([1, 4, 2, 0], 100)
-    verdicts = play(using(network, **settings), sensed(labels)[1]).verdicts
+    return using(network, **plan(using(network), held_out, policies=["tally"]).policies["tally"])
+
+
+def test_a_state_unlike_any_trained_one_is_unknown_though_every_node_takes_it_for_the_same(planned):
+    labels = np.repeat([1, 2, 3, 4, 2, 0], 100)
+    verdicts = play(planned, sensed(labels)[1]).verdicts
     assert (verdicts[labels == 4] == UNKNOWN).mean() > 0.8
     assert (verdicts == labels)[labels < 4].mean() > 0.94
+
+
+def test_drift_of_every_input_is_not_for_long_taken_for_untrained_states(planned):
+    labels = np.arange(800) // 40 % 4
+    played = play(planned, sensed(labels, drift=30)[1])
+    assert (played.verdicts[:80] == UNKNOWN).mean() > 0.5
+    assert (played.verdicts == labels)[100:].mean() > 0.95
+    assert not played.suspects.any()

@@ -6,6 +6,7 @@ from covey.node.policies.base import GATEWAY, UNKNOWN, Observer
 from covey.node.policies.tally_cloud import CloudDesk
 from covey.node.policies.tally_rests import Rests
 from covey.node.policies.tally_rows import Rows, fading
+from covey.node.policies.tally_unease import Unease
 from covey.node.policies.tally_watch import Watch
 
 TYPE_CHECKING = False
@@ -33,7 +34,7 @@ class TallyObserver(Observer):
         self._watch = Watch(network, settings) if settings["watch"] and settings["patience"] else None
         self._ignored: "list[int]" = self._watch.ignored if self._watch else []
         self._rests = Rests(settings["stale"])
-        self._qualms: "dict[int, int]" = {}
+        self._unease = Unease(network, settings["qualm"])
         self._without_cloud = False
         self._tune()
         self._nodes_sum, self._total = belief.zeros(self.classes), belief.zeros(self.classes)
@@ -53,9 +54,8 @@ class TallyObserver(Observer):
     def begin(self, round_number: int) -> None:
         self._round = round_number
         self._asking = False
-        self._auditing = bool(
-            self._watch and self._listen and self._watch.audits(round_number, self._uneasy())
-        )
+        if self._watch and self._listen:
+            self._auditing = self._watch.audits(round_number, self._unease.widespread(self._ignored))
         if self._lossy:
             self._lossy -= 1
         if self._tuned["fade"] < belief.WHOLE:
@@ -66,14 +66,6 @@ class TallyObserver(Observer):
             self._cloud.begin()
             self._stale = True
             self._follow_cloud()
-
-    def _uneasy(self) -> bool:
-        """Whether over a third of the nodes have qualms."""
-        step = self._settings["qualm"]
-        count = len(
-            [1 for node, qualm in self._qualms.items() if qualm >= step and node not in self._ignored]
-        )
-        return 3 * count > max(self.nodes, 3)
 
     def _follow_cloud(self) -> None:
         if self._cloud and self._cloud.gone != self._without_cloud:
@@ -115,7 +107,7 @@ class TallyObserver(Observer):
     def _take_notes(self, node: int, flags: int, notes: bytes) -> None:
         self._rests.hear(node, flags & wire.STALE != 0)
         if self._settings["qualm"]:
-            self._qualms[node], notes = notes[0] - wire.NO_QUALM[0], notes[1:]
+            self._unease.qualms[node], notes = notes[0] - wire.NO_QUALM[0], notes[1:]
         if notes and self._watch:
             self._watch.hear(node, notes, self._round)
 
@@ -126,7 +118,7 @@ class TallyObserver(Observer):
 
     def _drop(self, node: int) -> None:
         self._out.add(node)
-        self._qualms.pop(node, None)
+        self._unease.qualms.pop(node, None)
         self._rests.hear(node, False)
         if self._cloud:
             self._cloud.withdraw(node)
@@ -218,11 +210,13 @@ class TallyObserver(Observer):
             self._rests.note(label)
         if label != UNKNOWN and tuned["calibration"]:
             # A long lead counts for less when the rows behind it disagree.
-            score = (found >> 18) - (self._conflict(label) * tuned["conflict"] >> 8)
+            conflict = self._conflict(label)
+            score = (found >> 18) - (conflict * tuned["conflict"] >> 8)
             confidence = belief.calibrated(tuned["calibration"], score)
             if tuned["trained"]:
-                qualms = sum([qualm for node, qualm in self._qualms.items() if node not in self._ignored])
-                confidence = confidence * belief.calibrated(tuned["trained"], -qualms) >> 10
+                agreed = 4 * conflict <= _DISSENT_MAX * self.nodes
+                chance = self._unease.chance_trained(tuned["trained"], label, agreed, self._ignored)
+                confidence = confidence * chance >> 10
             if confidence < tuned["unknown"]:
                 label = UNKNOWN
         return label, confidence
@@ -247,7 +241,7 @@ class TallyObserver(Observer):
         if self._watch:
             self._watch, self._ignored = earlier._watch, earlier._ignored
             self._echoes = len(self._ignored) and 1
-        self._rests = earlier._rests
+        self._rests, self._unease.agreed = earlier._rests, earlier._unease.agreed
         if earlier._without_cloud:
             self._cloud = earlier._cloud
             self._follow_cloud()
