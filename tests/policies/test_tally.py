@@ -156,8 +156,8 @@ def test_micropython_gives_the_same_rounds(changing, micropython):
 
 def test_rows_on_the_air():
     network = {"classes": 4, "known": [[0, 2, 3], [0, 1]], "heartbeat": 60}
-    assert Codec(network, {"bits": 8, "qualm": 0}).pack(0, [0, 0, 20, 96]) == bytes([0, 20, 96])
-    assert Codec(network, {"bits": 4, "qualm": 0}).pack(0, [0, 0, 20, 96]) == bytes([0x50, 0x0B])
+    assert Codec(network, {"bits": 8, "qualm": 0}).pack(0, bytes([0, 0, 20, 96])) == bytes([0, 20, 96])
+    assert Codec(network, {"bits": 4, "qualm": 0}).pack(0, bytes([0, 0, 20, 96])) == bytes([0x50, 0x0B])
     own, relayed = Codec(network, {"bits": 4, "qualm": 0}).entries(
         0, bytes([0x05, 0x50, 0x0B, 0xE4, 0x81, 7, 0x02])
     )

@@ -148,6 +148,13 @@ def test_nodes_beyond_the_bridge_learn_that_the_cloud_is_gone_and_that_it_is_bac
     assert farthest[-1] == sure_of(2)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_they_learn_it_though_frames_are_lost(seed):
+    network, replay = scripted([[[0, 0, 0]] * 3 + [sure_of(1)]] * 400)
+    network = using(in_a_line(network), every=1, gain=0, fade=256, without_cloud={"gain": 256})
+    assert play(network, replay, loss=0.1, seed=seed, cloud=False).verdicts[-1] == 1
+
+
 def test_a_tie_by_rounding_is_broken_and_one_that_no_row_can_break_is_not():
     network, replay = scripted([[[0, 30, 96], [30, 0, 96]], [[0, 0, 96], [0, 0, 96]]])
     played = play(using(network, keep=0, fade=0, trust=0, threshold=10), replay)
@@ -165,3 +172,29 @@ def test_a_node_blamed_for_contradicting_a_broken_one_is_taken_back_once_that_is
     assert (played.verdicts[150:200] == -1).all()
     assert played.actions[330, 0] & SUSPECT
     assert (played.verdicts[550:] == 0).all()
+
+
+def test_nodes_that_sum_the_rows_themselves_leave_out_the_same_node():
+    network, replay = led_by_one([0] * 300, [2] * 300)
+    network["neighbours"][4] = [0, 1, 2, 3]
+    curves = {"calibration": [[0, 1024]], "trained": [[-200, 0], [0, 1024]], "unknown": 512}
+    played = play(using(network, **HOLDING | WATCHING | QUALMS | curves), replay)
+    assert set(played.verdicts[150:]) == {0}
+
+
+def test_a_node_that_was_left_out_counts_again_when_too_few_are_left_to_judge_it():
+    network, replay = scripted([[sure_of(1, 250), sure_of(0), sure_of(0)]] * 100)
+    network = using(network, cap=255, **HOLDING | WATCHING | {"patience": [9000] * 3})
+    assert play(network, replay).verdicts[-1] == 0
+    assert play(network, faults.absent(replay, 2, 70)).verdicts[-1] == 1
+
+
+def test_a_partial_nodes_support_is_among_the_classes_that_it_knows():
+    network, replay = scripted([[[0, 200, 0, 0, 0]], [[200, 0, 0, 0, 0]]], [0, 1])
+    network["known"] = [[0, 1]]
+    (table,) = familiar(network, replay)
+    assert list(bytes.fromhex(table)) == [127, 127, 0, 0, 0]
+    qualm = Qualm(network, {"familiar": [table], "qualm": 40}, 0)
+    qualm.hold(b"", bytes([0, 200, 0, 0, 0]))
+    assert not any(qualm.weigh(verdict) for verdict in [0, 3] * 20)
+    assert any(qualm.weigh(1) for _ in range(5))

@@ -14,6 +14,7 @@ from covey.node.belief import CERTAIN, WHOLE
 from covey.node.policies.base import UNKNOWN
 from covey.plan.calibration import knots
 from covey.plan.familiar import familiar
+from covey.plan.one_shot import is_drawn_afresh
 from covey.plan.trials import Settings, Trials
 from covey.sim import rounds
 from covey.training.blocks import assign_folds
@@ -44,6 +45,7 @@ class _Signs:
 def learn_confidence(trials: Trials, settings: Settings) -> dict[str, Any]:
     """The settings that calibrate the published confidence, and say when the verdict is "unknown"."""
     network = trials.network
+    qualms = bool(settings["qualm"] and settings["familiar"] and settings["listen"])
     parts = list(_held_out(network, settings, trials.replay, trials.answers(settings)))
     known = [_signs(network, *part) for part in parts]
     count = sum(part.shape[1] for part in known)
@@ -55,15 +57,16 @@ def learn_confidence(trials: Trials, settings: Settings) -> dict[str, Any]:
     lead, conflict, calm, right = np.hstack(known + novel)
     ordinary = np.arange(len(right)) < count
     signs = _Signs(lead, conflict, calm, ordinary & (right > 0))
+    loss_max = 0 if is_drawn_afresh(trials.replay) else _LOSS_MAX  # one weak round is no untrained state
     for share in _NOVEL_SHARES:
-        learnt, error = _fit(signs, ordinary, share, bool(settings["qualm"] and novel))
+        learnt, error = _fit(signs, ordinary, share, qualms and bool(novel), loss_max)
         if error <= _ERROR_MAX:
             break
     return learnt
 
 
 def _fit(
-    signs: _Signs, ordinary: NDArray[np.bool_], share: float, qualms: bool
+    signs: _Signs, ordinary: NDArray[np.bool_], share: float, qualms: bool, loss_max: float
 ) -> tuple[dict[str, Any], float]:
     """The settings for this share of novel rounds, and their calibration error without any."""
     right, weights = signs.right, np.where(ordinary, 1, share)
@@ -81,7 +84,7 @@ def _fit(
         published = published * np.interp(signs.calm, *np.transpose(trained)).astype(int) // CERTAIN
     lost = np.cumsum(np.bincount(published, right, minlength=CERTAIN + 1)) / ordinary.sum()
     caught = np.cumsum(np.bincount(published, ~ordinary, minlength=CERTAIN + 1)) / max(1, (~ordinary).sum())
-    affordable = np.flatnonzero(lost <= np.minimum(caught / _CAUGHT_PER_LOSS, _LOSS_MAX))
+    affordable = np.flatnonzero(lost <= np.minimum(caught / _CAUGHT_PER_LOSS, loss_max))
     unknown = min(int(affordable.max(initial=-1)) + 1, CERTAIN // 2)
     verdicts = np.where(published < unknown, UNKNOWN, right)[ordinary]
     error = calibration_error(verdicts, published[ordinary], np.ones_like(verdicts))

@@ -28,7 +28,8 @@ def familiar(network: Mapping[str, Any], replay: Replay) -> list[str]:
 
 def _usual_support(evidence: NDArray[np.uint8], of_class: NDArray[np.float64]) -> NDArray[np.uint8]:
     counts = of_class.sum(axis=0)
-    means = (softmax(evidence / -16, axis=1) * of_class).sum(axis=0) / np.maximum(counts, 1)
+    chances = softmax(np.where(counts > 0, evidence / -16, -1000), axis=1)
+    means = (chances * of_class).sum(axis=0) / np.maximum(counts, 1)
     # Halfway to the node's mean: a class has few recordings, and the next one may be harder or easier.
     shrunk = (means + means.sum() / max(np.count_nonzero(counts), 1)) / 2
     return (np.ceil(127 * shrunk) * (counts > 0)).astype(np.uint8)

@@ -19,6 +19,8 @@ _PRICE = KNEE / 2  # of doubling the cost. These gains are certain, where part o
 
 def is_drawn_afresh(replay: Replay) -> bool:
     labels = replay.labels[replay.labels >= 0]
+    if len(labels) < 2:
+        return False
     chance = np.square(np.bincount(labels) / len(labels)).sum()
     return bool(abs((labels[1:] == labels[:-1]).mean() - chance) < _BEYOND_CHANCE)
 

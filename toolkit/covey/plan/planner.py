@@ -174,29 +174,34 @@ class _Planner:
     def qualms(self) -> dict[str, Any]:
         return {"qualm": _QUALM, "familiar": familiar(self.trials.network, self.trials.replay)}
 
+    def meets(self, goal: Goal, trial: Trial) -> bool:
+        lasts = goal.battery_days is None or (self.batteries.days(trial) or 0) >= goal.battery_days
+        return lasts and goal.allows(trial.accuracy, trial.link_cost)
+
     def guarded(self, trial: Trial, local: Trial, goal: Goal) -> Trial:
         """Adds what tally needs when things go wrong, if it still meets the goal with that."""
         self.stage = "safeguards"
-        reached = goal.allows(trial.accuracy, trial.link_cost)  # else dropping them would mend nothing
+        reached = self.meets(goal, trial)  # else dropping them would mend nothing
 
         def first_allowed(candidates: list[Settings]) -> Trial:
             for settings in candidates:
                 (tried,) = self.trials.run([settings | dict(goal.pinned)])
-                spoils = reached and not goal.allows(tried.accuracy, tried.link_cost)
-                if not spoils and tried.load <= max(1, trial.load):
+                if (not reached or self.meets(goal, tried)) and tried.load <= max(1, trial.load):
                     break
             return tried
 
         watched = trial.settings | self.health
-        fullest = [watched | self.qualms] if watched["listen"] and watched["fade"] else []
+        of_use = watched["watch"] or self.trials.network["classes"] > 2
+        fullest = [watched | self.qualms] if of_use and watched["listen"] and watched["fade"] else []
         settings = first_allowed([*fullest, watched, watched | {"watch": 0}]).settings
         settings = settings | learn_confidence(self.trials, settings)
         if offloads(settings):
             switched = {key: local.settings[key] for key in SWITCHED}
             alone = settings | switched | NO_OFFLOAD
-            settings["without_cloud"] = switched | learn_confidence(self.trials, alone)
-        if not settings["fade"]:  # one weak round is no sign of an untrained state
-            settings["unknown"] = 0
+            switched |= learn_confidence(self.trials, alone)
+            settings["without_cloud"] = {
+                key: value for key, value in switched.items() if key not in goal.pinned
+            }
         return first_allowed([settings, settings | {"unknown": 0}])
 
     def calibrated(self, trial: Trial) -> tuple[Trial, float]:

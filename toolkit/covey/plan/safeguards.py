@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.data.replay import Replay
+from covey.node.policies.base import GATEWAY
 from covey.node.policies.tally_diary import Diary
 from covey.node.policies.tally_watch import read, surprises
 
@@ -45,7 +46,8 @@ def _too_long(runs: NDArray[np.intp]) -> int:
 def watch(network: Mapping[str, Any], replay: Replay) -> dict[str, Any]:
     """How surprising each healthy node is to the others, and for how long it can stay so."""
     nodes = network["nodes"]
-    pages = list(_pages(network, replay)) if nodes >= 3 else []
+    near = [node for node in range(nodes) if GATEWAY in network["neighbours"][node]]
+    pages = list(_pages(network, replay, near)) if len(near) >= 3 else []
     if len(pages) < _PAGES_MIN:
         return {"watch": 0}
     found = np.array([[surprise for surprise, _ in surprises(page).values()] for page in pages])
@@ -55,24 +57,24 @@ def watch(network: Mapping[str, Any], replay: Replay) -> dict[str, Any]:
     worst = int((accounts - np.minimum.accumulate(accounts)).max())
     aside = max(worst + worst // 8, _ASIDE_MIN)
     # Few changes of state show few of the ways in which a healthy node errs.
-    few = np.count_nonzero(np.diff(replay.labels)) < _CHANGES_MIN
+    few = np.count_nonzero(np.diff(replay.labels[replay.labels >= 0])) < _CHANGES_MIN
     return {
         "watch": 1,
-        "usual": usual.tolist(),
+        "usual": np.bincount(near, usual, nodes).astype(int).tolist(),
         "aside": 2 * aside if few else aside,
         "patience": [3 * aside] * nodes,
         "states": min(3 if few else 2, network["classes"] - 1),
     }
 
 
-def _pages(network: Mapping[str, Any], replay: Replay) -> Iterator[dict[int, list[int]]]:
-    """Every node's page of its diary, for each stretch of rounds."""
-    diaries = [Diary(dict(network)) for _ in range(network["nodes"])]
+def _pages(network: Mapping[str, Any], replay: Replay, nodes: list[int]) -> Iterator[dict[int, list[int]]]:
+    """These nodes' pages of their diaries, for each stretch of rounds."""
+    diaries = {node: Diary(dict(network)) for node in nodes}
     for number in range(len(replay)):
-        for node, diary in enumerate(diaries):
+        for node, diary in diaries.items():
             present = replay.present[number, node]
             diary.note(number, replay.evidence[number, node].tobytes() if present else None)
-        if diaries[0].pages:
-            yield {node: read(diary.pages, network["classes"]) for node, diary in enumerate(diaries)}
-            for diary in diaries:
+        if diaries[nodes[0]].pages:
+            yield {node: read(diary.pages, network["classes"]) for node, diary in diaries.items()}
+            for diary in diaries.values():
                 diary.pages = b""

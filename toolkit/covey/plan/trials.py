@@ -47,7 +47,8 @@ class Trials:
         self.replay = excerpt(with_changes(held_out), _NODE_ROUNDS_MAX // network["nodes"])
         self.balanced = _is_skewed(held_out.labels, network["classes"])
         self._on_trials = on_trials
-        self._part = excerpt(self.replay, max(len(self.replay) // 4, _ROUNDS_MIN))
+        least = min(_ROUNDS_MIN, _NODE_ROUNDS_MAX // 4 // network["nodes"])
+        self._part = excerpt(self.replay, max(len(self.replay) // 4, least))
         self._answers: dict[str, NDArray[np.uint8]] = {}
         self._done: dict[tuple[bool, str], Trial] = {}
 

@@ -44,7 +44,7 @@ class Tally(Policy):
         "threshold": 205, "first": 512, "trust": 96, "confidence": 921,
         "doubt": 0, "shift": 0, "rest": 1, "every": 0, "move": 0, "smooth": 0, "jump": 0, "largest": 960,
         "cloud_gain": 256, "cloud_keep": 0, "cloud_fade": 250, "cloud_cap": 255, "without_cloud": {},
-        "frozen": [], "stale": [], "watch": 0, "usual": [], "aside": 160, "patience": [], "states": 2,
+        "frozen": [], "stale": [], "watch": 0, "usual": [], "aside": 0, "patience": [], "states": 2,
         "qualm": 0, "familiar": [], "trained": [], "conflict": 0, "unknown": 0, "calibration": [],
     }
     # fmt: on
@@ -68,6 +68,7 @@ class Tally(Policy):
         self._direct = True  # whether the gateway, and not the peers, spreads the news
         self._was_near = self.gateway_near
         self._flags = 0  # the gateway's latest
+        self._left_out: "Any" = ()  # the nodes that the gateway ignores
         self._ignored = False
         self._tune()
 
@@ -162,7 +163,7 @@ class Tally(Policy):
             self._owed = self._told is not self._nothing
             self._uploaded = None
             self._flags = 0 if self.gateway_near else wire.NO_CLOUD
-            self._ignored = False
+            self._left_out, self._ignored = (), False
             self._tune()
 
     def _take(self, inputs: "bytes | None", evidence: "bytes | None") -> None:
@@ -330,7 +331,7 @@ class Tally(Policy):
             self._add_up()
 
     def _add_up(self) -> None:
-        self._rows.add_up(self._others, self._round)
+        self._rows.add_up(self._others, self._round, self._left_out)
         belief.normalise(self._others, self.classes, 16383)
         self._others_age = 0
 
@@ -340,7 +341,9 @@ class Tally(Policy):
         bitmap = (self.nodes + 7) >> 3 if flags & wire.IGNORED else 0
         if len(message) != 1 + bitmap + (classes if flags & (wire.SUM | wire.CLOUD) else 0):
             return
-        ignored = bitmap > 0 and message[1 + (self.me >> 3)] >> (self.me & 7) & 1 == 1
+        listed = range(self.nodes if bitmap else 0)
+        self._left_out = [node for node in listed if message[1 + (node >> 3)] >> (node & 7) & 1]
+        ignored = self.me in self._left_out
         changed = (flags ^ self._flags) & wire.NO_CLOUD or ignored != self._ignored
         asked = flags & wire.ASK and not self._waits & _UPLOADS
         if self._ignored and not ignored:

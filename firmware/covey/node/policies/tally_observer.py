@@ -66,6 +66,8 @@ class TallyObserver(Observer):
             self._cloud.begin()
             self._stale = True
             self._follow_cloud()
+            if self._without_cloud and self._far and round_number % self._network["heartbeat"] == 0:
+                self._announce()  # nothing acknowledges a row on its way outwards
 
     def _follow_cloud(self) -> None:
         if self._cloud and self._cloud.gone != self._without_cloud:

@@ -74,7 +74,7 @@ def _support(evidence, inputs, familiar, label: int) -> int:
     classes = int(len(evidence))
     whole = 1
     for k in range(classes):
-        if penalties[k] < _NEGLIGIBLE:
+        if table[k] != 0 and penalties[k] < _NEGLIGIBLE:  # among the classes that the node knows
             whole += odds[penalties[k]]
     support = (odds[penalties[label]] << 7) // whole
     width = int(len(inputs))

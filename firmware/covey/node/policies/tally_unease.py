@@ -5,6 +5,7 @@ agree on each. So if the last few agreed states all looked untrained, what they 
 """
 
 from covey.node.belief import CERTAIN, calibrated
+from covey.node.policies.base import GATEWAY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,8 @@ _STATES = 3
 
 class Unease:
     def __init__(self, network: "dict[str, Any]", step: int) -> None:
-        self._nodes, self._step = network["nodes"], step
+        self._nodes = sum([GATEWAY in near for near in network["neighbours"]])  # the others have no qualms
+        self._step = step
         self._states = min(_STATES, network["classes"])
         self.qualms: "dict[int, int]" = {}
         self.agreed: "list[tuple[int, int]]" = []  # the latest states, each with its sum of qualms

@@ -60,7 +60,9 @@ class Watch:
         self._size, _, self._rounds = shape(network)
         self._wait = network["heartbeat"] + _LATE_ROUNDS
         self._watched = [node for node, near in enumerate(network["neighbours"]) if GATEWAY in near]
+        self._alive = self._watched
         self._settings = settings
+        self._aside = settings["aside"] or min(settings["patience"])
         self._audit_price = 2 * network["heartbeat"]
         self._savings = _AUDITS_SAVED * self._audit_price
         self._since_audit = 0
@@ -77,14 +79,14 @@ class Watch:
         self._since_audit = min(self._since_audit + 1, _AUDIT_ROUNDS)
         if (now + 1) % self._rounds or self._since_audit < _AUDIT_ROUNDS or self._savings < self._audit_price:
             return False
-        if not (uneasy or any(self._in_the_balance(node) for node in self._watched)):
+        if len(self._alive) < 3 or not (uneasy or any(self._in_the_balance(node) for node in self._alive)):
             return False
         self._savings -= self._audit_price
         self._since_audit = 0
         return True
 
     def _in_the_balance(self, node: int) -> bool:
-        account, aside = self._accounts[node], self._settings["aside"]
+        account, aside = self._accounts[node], self._aside
         return account < aside if node in self.ignored else aside < 2 * account
 
     def hear(self, node: int, pages: bytes, now: int) -> None:
@@ -99,10 +101,15 @@ class Watch:
     def judge(self, now: int, out: "Any") -> bool:
         """Reads the pages that every node not `out` has had time to send. True if `ignored` changes."""
         before = list(self.ignored)
+        self._alive = [node for node in self._watched if node not in out] if out else self._watched
+        for node in before[::-1]:
+            if node not in self.named and not self._a_minority(0):  # too few are left to judge it
+                self.ignored.remove(node)
+                self._accounts[node] = 0
         while self._pages:
             end = min(self._pages)
             rows = self._pages[end]
-            if now < end + self._wait and any(node not in rows and node not in out for node in self._watched):
+            if now < end + self._wait and any(node not in rows for node in self._alive):
                 break
             del self._pages[end]
             self._judged = end
@@ -116,9 +123,12 @@ class Watch:
                     self._book(node, *found[node])
         return before != self.ignored
 
+    def _a_minority(self, more: int) -> bool:
+        return 2 * (more + sum([node in self._alive for node in self.ignored])) < len(self._alive)
+
     def _book(self, node: int, surprise: int, state: int) -> None:
         settings, wrong_in = self._settings, self._wrong_in[node]
-        aside, patience, states = settings["aside"], settings["patience"][node], settings["states"]
+        aside, patience, states = self._aside, settings["patience"][node], settings["states"]
         excess = surprise - settings["usual"][node]
         self._accounts[node] = account = max(0, min(self._accounts[node] + excess, patience + aside))
         wrong_in[state] = max(0, min(wrong_in.get(state, 0) + excess, patience))
@@ -127,7 +137,7 @@ class Watch:
             if node in self.named:
                 self.named.remove(node)
         if node not in self.ignored:
-            if account > aside and 2 * (len(self.ignored) + 1) < len(self._watched):
+            if account > aside and self._a_minority(1):
                 self.ignored.append(node)
         elif node not in self.named:
             if 2 * account <= aside:

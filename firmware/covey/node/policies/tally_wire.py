@@ -10,7 +10,7 @@ if that setting is on. A sample is the bare inputs. The gateway sends flags, the
 set, then K bytes if SUM or CLOUD is. A cloud's row without a 0 says that the cloud is gone.
 """
 
-from covey.node.compat import const
+from covey.node.compat import const, micropython, ptr8
 from covey.node.policies import ranges
 from covey.node.policies.base import ANSWER, GATEWAY, PEERS, REPLY, SAMPLES
 from covey.node.policies.tally_diary import shape
@@ -89,27 +89,29 @@ def turns(network: "dict[str, Any]", settings: "dict[str, Any]") -> "list[tuple[
 class Codec:
     def __init__(self, network: "dict[str, Any]", settings: "dict[str, Any]") -> None:
         self._classes = network["classes"]
-        self._known = network["known"] + [range(self._classes)]  # the cloud comes last
+        whole = bytes(range(self._classes))
+        self._known = [whole if len(own) == len(whole) else bytes(own) for own in network["known"]]
+        self._known.append(whole)  # the cloud comes last
         self._page = shape(network)[0]
-        self._halves = settings["bits"] == 4
+        self._codes = bytearray(256 if settings["bits"] == 4 else 0)  # for each penalty, its half byte
         self._qualm = 1 if settings["qualm"] else 0
         # For each penalty, what a receiver will read.
         self.rounded = bytearray(range(256))
-        if self._halves:
+        if self._codes:
             level = 0
             for penalty in range(256):
                 if level < 15 and 2 * penalty > _LEVELS[level] + _LEVELS[level + 1]:
                     level += 1
-                self.rounded[penalty] = _LEVELS[level]
+                self._codes[penalty], self.rounded[penalty] = level, _LEVELS[level]
 
     def pack(self, origin: int, row: "Any") -> bytes:
         known = self._known[origin]
-        if not self._halves:
-            return bytes([row[k] for k in known])
-        packed = bytearray((len(known) + 1) >> 1)
-        for i, k in enumerate(known):
-            packed[i >> 1] |= _CODES[self.rounded[row[k]]] << (4 * (i & 1))
+        packed = bytearray(self._width(known))
+        _pack(packed, row, known, self._codes)
         return bytes(packed)
+
+    def _width(self, known: bytes) -> int:
+        return (len(known) + 1) >> 1 if self._codes else len(known)
 
     def entries(self, sender: int, message: bytes) -> "list[tuple[int, int, int, bytearray, bytes]]":
         """Each entry's origin, flags, age, row and the rest, as far as the message is well formed."""
@@ -124,21 +126,41 @@ class Codec:
                     break
                 age = message[at]
             at += 1
-            known = () if flags & ABSTAINS else self._known[origin]
-            end = at + ((len(known) + 1) >> 1 if self._halves else len(known))
+            known = b"" if flags & ABSTAINS else self._known[origin]
+            end = at + self._width(known)
             after = end if flags & RELAYED else end + self._qualm + self._page * (flags >> PAGES_SHIFT & 15)
             if after > len(message):
                 break
             row = bytearray(self._classes)
-            if self._halves:
-                for i, k in enumerate(known):
-                    row[k] = _LEVELS[message[at + (i >> 1)] >> (4 * (i & 1)) & 15]
-            else:
-                for i, k in enumerate(known):
-                    row[k] = message[at + i]
+            _unpack(row, message, at, known, _LEVELS if self._codes else b"")
             found.append((origin, flags, age, row, message[end:after]))
             at = after
         return found
 
 
-_CODES = {level: code for code, level in enumerate(_LEVELS)}
+@micropython.viper
+def _pack(packed, row, known, codes):
+    out = ptr8(packed)
+    penalties = ptr8(row)
+    classes = ptr8(known)
+    halves = ptr8(codes)
+    halved = int(len(codes))
+    for i in range(int(len(known))):
+        if halved:
+            out[i >> 1] = out[i >> 1] | (halves[penalties[classes[i]]] << (4 * (i & 1)))
+        else:
+            out[i] = penalties[classes[i]]
+
+
+@micropython.viper
+def _unpack(row, message, at: int, known, levels):
+    out = ptr8(row)
+    packed = ptr8(message)
+    classes = ptr8(known)
+    penalties = ptr8(levels)
+    halved = int(len(levels))
+    for i in range(int(len(known))):
+        if halved:
+            out[classes[i]] = penalties[(packed[at + (i >> 1)] >> (4 * (i & 1))) & 15]
+        else:
+            out[classes[i]] = packed[at + i]
