@@ -9,6 +9,7 @@ from covey.board.profiles import CHIPS
 from covey.errors import InputError
 from covey.node.evidence import Classifier
 from covey.training import kinds, nodes, replay_of
+from covey.training.evidence import firmware_evidence
 from tests.inference.networks import tflite_micro
 from tests.training.conftest import CLASSES
 from tests.training.sites import blobs, make, node_accuracy, states
@@ -177,3 +178,9 @@ class TestChoices:
         assert make({"a": blobs(labels, 2)}, labels).train().bundle.nodes[0].kind == "forest"
         with pytest.raises(InputError, match="quantising its model to int8 lowers accuracy"):
             make({"a": blobs(labels, 2)}, labels, a={"kind": "linear"}).train()
+
+
+def test_the_most_nodes_go_through_micropython_at_once(trained, replay, micropython):
+    bundle = trained.bundle
+    job = bundle.node_spec(0), bundle.read(bundle.nodes[0].model), replay.inputs[0][:5]
+    assert np.array_equal(firmware_evidence([job] * 64), [replay.evidence[:5, 0]] * 64)

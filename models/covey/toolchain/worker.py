@@ -17,14 +17,15 @@ from covey.toolchain.programs import has_viper, micropython
 FIRMWARE_ROOT = Path(covey.node.__file__).parents[2]
 
 _CALL = """
-import json, sys
-module, function, folder, names = sys.argv[1:]
+import json, os, sys
+module, function = sys.argv[1:]
+folder = os.getenv("COVEY_JOB")
+with open(folder + "/arguments") as file:
+    arguments, names = json.load(file)
 blobs = {}
-for name in json.loads(names):
+for name in names:
     with open(folder + "/in-" + name, "rb") as file:
         blobs[name] = file.read()
-with open(folder + "/arguments") as file:
-    arguments = json.load(file)
 result = getattr(__import__(module, None, None, [function]), function)(arguments, blobs)
 with open(folder + "/result", "wb") as file:
     file.write(result)
@@ -58,13 +59,13 @@ def call(job: str, arguments: Any, blobs: Mapping[str, bytes]) -> bytes:
         return bytes(getattr(importlib.import_module(module), function)(arguments, blobs))
     heap_bytes = (32 << 20) + 4 * sum(map(len, blobs.values()))
     with tempfile.TemporaryDirectory(prefix="covey-") as folder:
-        Path(folder, "arguments").write_text(json.dumps(arguments))
+        Path(folder, "arguments").write_text(json.dumps([arguments, list(blobs)]))
         for name, blob in blobs.items():
             Path(folder, f"in-{name}").write_bytes(blob)
-        command = [micropython(), "-X", f"heapsize={heap_bytes}", "-c", _CALL, module, function, folder]
+        # MicroPython aborts on an argument of over 255 bytes, so the rest goes by other ways.
         done = subprocess.run(
-            [*map(str, command), json.dumps(list(blobs))],
-            env=micropython_environment(),
+            [micropython(), "-X", f"heapsize={heap_bytes}", "-c", _CALL, module, function],
+            env=micropython_environment() | {"COVEY_JOB": folder},
             capture_output=True,
             text=True,
         )
