@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from covey.plan.battery import Batteries
-from covey.plan.goal import Goal
+from covey.plan.goal import KNEE, Goal
 from covey.plan.search import Merit
 from covey.plan.trials import Trial
 
 _PLAIN = ("cloud", "cloud-nth", "alone", "on-change")
+_WORTH_SAYING = KNEE / 10
 
 
 def missed(goal: Goal, trial: Trial, batteries: Batteries) -> list[str]:
@@ -37,14 +38,19 @@ def missed(goal: Goal, trial: Trial, batteries: Batteries) -> list[str]:
     return lines
 
 
-def choices(own: str, trials: Mapping[str, Trial], merit: Merit, batteries: Batteries) -> list[str]:
+def choices(
+    own: str, trials: Mapping[str, Trial], goal: Goal, merit: Merit, batteries: Batteries
+) -> list[str]:
     """Other choices that the site might prefer."""
     if own not in trials:
         return []
     chosen, lines = trials[own], []
     rivals = [trials[name] for name in (*_PLAIN, "tally") if name in trials and name != own]
+    if goal.battery_days is not None:
+        least = min(goal.battery_days, batteries.days(chosen) or 0)
+        rivals = [trial for trial in rivals if (batteries.days(trial) or 0) >= least]
     rival = max(rivals, key=merit, default=None)
-    if rival and merit(rival) > merit(chosen):
+    if rival and merit(rival) > merit(chosen) + _WORTH_SAYING:
         name, every = rival.settings["name"], rival.settings.get("every", 0)
         how = f'name = "{name}"' + (f" and every = {every}" if name == "cloud" and every > 1 else "")
         lines.append(

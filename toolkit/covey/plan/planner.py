@@ -100,7 +100,7 @@ class _Planner:
             measure="balanced_accuracy" if self.trials.balanced else "accuracy",
             frontier=[Point.of(trial) for trial in frontier(offered)],
             met=not missed,
-            advice=missed + advice.choices(self.own, trials, _merit(self.goal), self.batteries),
+            advice=missed + advice.choices(self.own, trials, self.goal, _merit(self.goal), self.batteries),
         )
 
     def baseline(self, name: str) -> Trial:
