@@ -19,7 +19,7 @@ FIRMWARE_ROOT = Path(covey.node.__file__).parents[2]
 _CALL = """
 import json, os, sys
 module, function = sys.argv[1:]
-folder = os.getenv("COVEY_JOB")
+folder = os.getenv("JOB_FOLDER")
 with open(folder + "/arguments") as file:
     arguments, names = json.load(file)
 blobs = {}
@@ -65,7 +65,7 @@ def call(job: str, arguments: Any, blobs: Mapping[str, bytes]) -> bytes:
         # MicroPython aborts on an argument of over 255 bytes, so the rest goes by other ways.
         done = subprocess.run(
             [micropython(), "-X", f"heapsize={heap_bytes}", "-c", _CALL, module, function],
-            env=micropython_environment() | {"COVEY_JOB": folder},
+            env=micropython_environment() | {"JOB_FOLDER": folder},
             capture_output=True,
             text=True,
         )
