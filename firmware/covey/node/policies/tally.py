@@ -112,7 +112,7 @@ class Tally(Policy):
         self._threshold, self._sure = settings["threshold"], settings["confidence"]
         self._first = max(settings["first"], self._threshold)
         self._trust = settings["trust"] if self._listen else 0
-        self._rows.left = fading(self._fade)
+        fading(self._fade, self._rows.left)
         self._base = belief.zeros(self.classes)
         belief.add(self._base, bytes(self._network["prior"]), self.classes, settings["prior"])
 

@@ -9,9 +9,12 @@ if TYPE_CHECKING:
 AGE_MAX = 255
 
 
-def fading(fade: int) -> "Any":
-    """What is left of a row after 0 to AGE_MAX rounds, in 1/256."""
-    left = belief.zeros(AGE_MAX + 1)
+def fading(fade: int, left: "Any" = None) -> "Any":
+    """What is left of a row after 0 to AGE_MAX rounds, in 1/256.
+
+    Give an earlier table to overwrite: a board that has run for a while may have no gap so large in its heap.
+    """
+    left = left or belief.zeros(AGE_MAX + 1)
     share = 1 << 20
     for age in range(AGE_MAX + 1):
         left[age] = share >> 12
