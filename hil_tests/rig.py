@@ -38,8 +38,7 @@ class Rig:
             "classes": list(CLASSES),
             "radio": radio,
             # Offloading is not left to the planner, which would find no need for it here.
-            # Each node plays its levels from its own boot, so they may never agree, which would be "unknown".
-            "policy": {"name": "tally", "every": 3, "unknown": 0},
+            "policy": {"name": "tally", "every": 3},
             "bridge": boards["bridge"].device,
             "nodes": {
                 name: boards[name].device | {"sensors": [sensor | {"current_ma": 0}]} for name in NODES

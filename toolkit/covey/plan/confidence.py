@@ -110,7 +110,8 @@ def _signs(
 ) -> NDArray[np.int_]:
     """The fields of `_Signs` [4, verdicts]."""
     views = [_BARE, _BARE | {"conflict": WHOLE}]
-    if settings["qualm"]:
+    # With `move`, nodes hear the cloud's verdict a round late, so quick changes of state alone raise qualms.
+    if settings["qualm"] and not settings["move"]:
         views.append(_BARE | {"calibration": [[0, CERTAIN]], "trained": _ITSELF})
     played = rounds.play_each(network, replay, [(settings | view, answers) for view in views])
     lead, less, *calm = (each.confidence.astype(int) - _OFFSET for each in played)
