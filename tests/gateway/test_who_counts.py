@@ -52,7 +52,7 @@ def switch_bundles(rig, small_site, folder, settings=WATCHFUL):
 
 def make_a_suspect(rig):
     """In every state, the second node names another class."""
-    for label in (1, 2, 0, 1, 2, 0, 1, 2):
+    for label in (1, 2, 0) * 5:
         verdict = play(rig, {0: row(label), 1: row((label + 1) % 3), 2: row(label)}, 35)
     assert verdict["suspects"] == [ODD_NAME]
 

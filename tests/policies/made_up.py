@@ -47,7 +47,7 @@ def confidence_model(nodes, classes, by=96):
         "without": [[[0, 0], [1000, 900]]] * (nodes + 1),
         "quiet_rounds": 1000,
         "usual": [{"rows": usual.hex(), "spread": by * by // 16}] * nodes,
-        "conflicts": [{"healthy": 0, "wrong": 48 * 4096}] * nodes,
+        "agreements": [{"healthy": 900, "wrong": -200}] * nodes,
         "if_wrong": [[[-96, 0], [96, 800]]] * nodes,
         "mismatch_sure": 0,
         "mismatch_usual": 0,

@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.decide.decider import Decider
-from covey.decide.tally.suspicion import FINE, Suspicion
+from covey.decide.tally.agreement import REVIEWS, Agreement, reviewed
+from covey.decide.tally.suspicion import Suspicion
 from covey.decide.tally.usual import Comparison
 from tests.policies.made_up import confidence_model, scripted, sure_of, using
 
-EXPECTED = {"healthy": 8 * FINE, "wrong": 40 * FINE}
+EXPECTED = {"healthy": 900, "wrong": -400}
 
 
 def compared(*rows):
@@ -19,10 +20,12 @@ def compared(*rows):
     return comparison
 
 
-def test_the_node_that_the_others_contradict_has_the_conflict():
-    assert compared(sure_of(0), sure_of(0), sure_of(0)).conflicts() == {0: 0, 1: 0, 2: 0}
-    assert compared(sure_of(0), sure_of(1), sure_of(0), sure_of(0)).conflicts() == {0: 0, 1: 48, 2: 0, 3: 0}
-    assert compared(sure_of(0), sure_of(1), [0, 0, 0]).conflicts() == {0: 48, 1: 48, 2: 0}
+def test_a_nodes_view_is_set_against_that_of_all_the_others():
+    odds = np.exp([0, -3, -3])  # one row speaks against a class by three nats at most
+    own, others = compared(sure_of(1), sure_of(0), sure_of(0), [0, 0, 0]).views()[0]
+    assert own == pytest.approx(1024 * np.roll(odds, 1) / odds.sum(), abs=2)
+    assert others == pytest.approx(1024 * odds**2 / (odds**2).sum(), abs=2)
+    assert compared(sure_of(1)).views() == {}
 
 
 @given(st.integers(0, 2**32), st.sampled_from([2, 5, 64]))
@@ -39,53 +42,66 @@ def test_the_mismatch_is_a_rows_variance_about_its_usual_one_beyond_that_in_trai
     assert comparison.mismatch(1) / 64 == pytest.approx(expected, abs=0.05)
 
 
-def after(by_state, reviews=64, expected=EXPECTED):
-    """The nodes named, and each one's chance of being wrong."""
-    suspicion = Suspicion([expected] * len(by_state[0]), len(by_state))
-    for turn in range(0, reviews * len(by_state), 8):
-        label = turn // 8 % len(by_state)
-        for _ in range(8):
-            named, _ = suspicion.review(label, dict(enumerate(by_state[label])), [])
-    return named, [chance / 1024 for chance in suspicion.chances.values()]
+@given(st.integers(0, 2**32), st.sampled_from([2, 5, 64]))
+def test_the_agreement_of_views_that_favour_no_class_on_the_whole_is_their_correlation(seed, classes):
+    random = np.random.default_rng(seed)
+    # Every class has the same turns, so there is no mean to take off.
+    turns = np.tile(np.arange(classes), REVIEWS // classes)
+    others = np.where(random.random(len(turns)) < 0.5, turns, -1)
+    others[others < 0] = random.permutation(turns[others < 0])
+    views = np.eye(classes, dtype=int)[[turns, others]] * 1024
+    agreement = Agreement(classes)
+    for own, theirs in views.swapaxes(0, 1).tolist():
+        agreement.review((own, theirs))
+    assert agreement.value / 1024 == pytest.approx(np.corrcoef(views.reshape(2, -1))[0, 1], abs=0.05)
+
+
+def after(by_state, reviews=4 * REVIEWS, suspects=(), expected=EXPECTED):
+    """Each state lists the class that each node sees. Returns who is named and cleared, and the chances."""
+    nodes = len(by_state[0])
+    suspicion, agreements = Suspicion([expected] * nodes), [Agreement(3) for _ in range(nodes)]
+    for review in range(reviews):
+        seen = by_state[review % len(by_state)]
+        views = compared(*map(sure_of, seen)).views()
+        named, cleared = suspicion.review(seen[-1], reviewed(agreements, views), suspects)
+    return named, cleared, [chance / 1024 for chance in suspicion.chances.values()]
+
+
+HEALTHY = [[0, 0, 0, 0], [1, 1, 1, 1], [2, 2, 2, 2]]
+FIRST_WRONG = [[1, 0, 0, 0], [2, 1, 1, 1], [0, 2, 2, 2]]
 
 
 @pytest.mark.parametrize(
-    ("by_state", "chances"),
+    ("by_state", "chances", "named"),
     [
-        pytest.param([[8, 8, 8]] * 2, [0, 0, 0], id="all are healthy"),
-        pytest.param([[40, 8, 8]] * 2, [1, 0, 0], id="one is wrong"),
-        pytest.param([[40, 40, 8]] * 2, [0.5, 0.5, 0], id="it could be either of two"),
-        pytest.param([[48, 8, 8], [8, 8, 8]], [0, 0, 0], id="one has drifted towards a class"),
-        pytest.param(
-            [[48, 8, 8]] * 4 + [[8, 8, 8]] * 2, [0, 0, 0], id="it reads a third of the classes well"
-        ),
-        pytest.param([[48, 8, 8]] * 5 + [[8, 8, 8]], [1, 0, 0], id="it fits one class of six by luck"),
-        pytest.param([[48, 8, 8]], [0, 0, 0], id="only one class was seen"),
+        pytest.param(HEALTHY, [0, 0, 0, 0], [], id="all are healthy"),
+        pytest.param(FIRST_WRONG, [1, 0, 0, 0], [0], id="one is wrong"),
+        pytest.param(HEALTHY[:2] + FIRST_WRONG[2:], [0, 0, 0, 0], [], id="it misreads one class"),
+        pytest.param(FIRST_WRONG[:1], [1, 0, 0, 0], [], id="only one class was seen"),
+        pytest.param([[1, 0], [2, 1], [0, 2]], [0.5, 0.5], [], id="one word against another"),
+        pytest.param([[1, 2, 0], [2, 0, 1], [0, 1, 2]], [1 / 3] * 3, [], id="the whole site has changed"),
     ],
 )
-def test_who_is_likely_to_be_wrong(by_state, chances):
-    assert after(by_state)[1] == pytest.approx(chances, abs=0.02)
+def test_who_is_likely_to_be_wrong_and_who_is_named(by_state, chances, named):
+    found = after(by_state)
+    assert (found[0], found[2]) == (named, pytest.approx(chances, abs=0.02))
 
 
-def test_a_node_that_hardly_conflicts_when_wrong_is_not_suspected_for_a_little_conflict():
-    assert max(after([[3, 0, 0]] * 3, expected={"healthy": 0, "wrong": FINE})[1]) < 0.02
+def test_a_node_is_doubted_before_it_is_named():
+    named, _, chances = after(FIRST_WRONG, reviews=REVIEWS // 2)
+    assert not named
+    assert chances[0] > 0.9
 
 
-@pytest.mark.parametrize(
-    ("by_state", "named"),
-    [
-        pytest.param([[48, 8, 8]] * 3, [0], id="one node conflicts in every state"),
-        pytest.param([[24, 8, 8]] * 3, [], id="it is only weaker than it was"),
-        pytest.param([[48, 8, 8]] * 2, [], id="too few classes were seen"),
-        pytest.param([[8, 8, 8]] * 3 + [[48, 8, 8]], [], id="it misreads one state"),
-        pytest.param([[48, 8, 8]] * 5 + [[8, 8, 8]], [], id="it still reads one state well"),
-        pytest.param([[48, 8]] * 3, [], id="one word against another"),
-        pytest.param([[48, 48, 8, 8]] * 3, [], id="it could be either of two"),
-        pytest.param([[48, 34, 34]] * 3, [], id="the whole site has changed"),
-    ],
-)
-def test_who_is_named(by_state, named):
-    assert after(by_state)[0] == named
+def test_a_node_that_never_agreed_much_is_not_named_for_it():
+    assert after(FIRST_WRONG, expected={"healthy": -300, "wrong": -300})[0] == []
+
+
+def test_after_a_restart_a_suspect_is_doubted_at_once_and_cleared_only_by_lasting_agreement():
+    _, cleared, chances = after(HEALTHY, reviews=3, suspects=[0])
+    assert (cleared, chances[0] > 0.9) == ([], True)
+    assert after(HEALTHY, reviews=REVIEWS, suspects=[0])[1] == [0]
+    assert after(FIRST_WRONG, suspects=[0])[1] == []
 
 
 def confidences(heard_in, rounds, **model):
@@ -110,6 +126,12 @@ def test_a_higher_mismatch_makes_a_verdict_unsure_and_then_unknown():
     assert confidence(200, None) == 1000
 
 
+def test_a_verdict_that_was_in_doubt_anyway_is_unknown_at_a_lower_mismatch():
+    usual = [{"rows": bytes([0, 60, 96, *sure_of(1), *sure_of(2)]).hex(), "spread": 96}] * 2
+    found = [confidences([0], 1, usual=usual, mismatch_max=400, lead=[[0, by]])[0] for by in (1000, 700)]
+    assert found == [896, 0]
+
+
 def test_a_silence_longer_than_any_before_lowers_the_confidence_towards_a_guess():
     found = confidences([0], 73, quiet_rounds=12)
     assert set(found[:13]) == {1000}
@@ -129,7 +151,7 @@ def test_a_silence_that_the_nodes_ended_is_usual_from_then_on_but_not_one_that_t
         {"mismatch_sure": None},
         {"mismatch_max": []},
         {"if_wrong": []},
-        {"conflicts": [1, 2]},
+        {"agreements": [1, 2]},
     ],
     ids=lambda broken: next(iter(broken)),
 )

@@ -54,7 +54,7 @@ def _planned(old: Settings, weights: list[float], classes: int) -> Settings:
             without=[[[0, 0], [chance, chance], [CERTAIN, top]] for top in tops],
             quiet_rounds=_NO_LIMIT,
             usual=[],
-            conflicts=[],
+            agreements=[],
             if_wrong=[],
             mismatch_sure=0,
             mismatch_usual=0,

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from covey.data.replay import UNLABELLED, Replay, changes_of_state
 from covey.decide.curves import calibrated
 from covey.decide.tally.confidence import UNSURE
-from covey.decide.tally.suspicion import FINE
 from covey.decide.tally.usual import ONE_NODES_MISMATCH
 from covey.jobs.signals import HEAD, NO_ROW
 from covey.node.contracts import Curve
 from covey.node.policies.base import UNKNOWN
-from covey.node.policies.tally.contracts import ConfidenceModel, Conflicts, UsualRows
+from covey.node.policies.tally.contracts import Agreements, ConfidenceModel, UsualRows
 from covey.node.policies.tally.settings import offloads
 from covey.plan.calibration import knots
 from covey.plan.excerpt import excerpt
@@ -43,10 +42,14 @@ class _Signals(NamedTuple):
     age_rounds: NDArray[np.int16]
     lead: NDArray[np.int16]
     mismatch: NDArray[np.int16]
-    conflicts: NDArray[np.int16]
+    agreements: NDArray[np.int16]
 
     def curve(self, score: NDArray[np.integer]) -> Curve:
         return knots(score[self.scored], self.right[self.scored])
+
+    def agreement(self, node: int) -> int:
+        reviewed = self.agreements[self.agreements[:, node] != NO_ROW, node]
+        return int(reviewed.sum()) // max(len(reviewed), 1)
 
 
 def learn_confidence(trials: Trials, settings: PolicySettings) -> PolicySettings:
@@ -63,15 +66,13 @@ def learn_confidence(trials: Trials, settings: PolicySettings) -> PolicySettings
     missing = [player.signals(faults.absent(part, node)) for node in nodes]
     missing.append(player.signals(replay, cloud=False) if offloads(settings) else ordinary)
     wrong = [player.signals(excerpt(faults.confused(replay, node), rounds), usual, node) for node in nodes]
-    healthy = _heard(ordinary.conflicts)
     model = ConfidenceModel(
         lead=lead,
         without=[_without(lead, each) for each in missing],
         quiet_rounds=int(ordinary.age_rounds.max()),
         usual=usual,
-        conflicts=[
-            Conflicts(healthy=_mean(healthy[node]), wrong=_mean(_heard(wrong[node].conflicts)[node]))
-            for node in nodes
+        agreements=[
+            Agreements(healthy=ordinary.agreement(node), wrong=wrong[node].agreement(node)) for node in nodes
         ],
         if_wrong=[each.curve(each.lead) for each in wrong],
         mismatch_sure=_sure_up_to(lead, ordinary),
@@ -80,8 +81,8 @@ def learn_confidence(trials: Trials, settings: PolicySettings) -> PolicySettings
     )
     # With two classes a row is one number, and says no more than the lead does.
     if trials.network["classes"] > 2 and changes_of_state(replay.labels) >= _CHANGES_MIN:
-        most = _MARGIN * np.quantile(ordinary.mismatch[ordinary.right], _RIGHT_SHARE)
-        model["mismatch_max"] = max(int(most), ONE_NODES_MISMATCH)
+        most = np.quantile(ordinary.mismatch[ordinary.right], _RIGHT_SHARE)
+        model["mismatch_max"] = _MARGIN * max(int(most), ONE_NODES_MISMATCH)
     return {"confidence_model": model}
 
 
@@ -103,8 +104,8 @@ class _Player:
         record = self._play("signals", arguments, replay, cloud)
         verdicts, age_rounds, lead, mismatch = record[:, :HEAD].T
         named = verdicts != UNKNOWN
-        scored, conflicts = named & (replay.labels != UNLABELLED), record[named, HEAD:]
-        return _Signals(scored, scored & (verdicts == replay.labels), age_rounds, lead, mismatch, conflicts)
+        scored, agreements = named & (replay.labels != UNLABELLED), record[named, HEAD:]
+        return _Signals(scored, scored & (verdicts == replay.labels), age_rounds, lead, mismatch, agreements)
 
     def _play(self, job: str, arguments: object, replay: Replay, cloud: bool) -> NDArray[np.int16]:
         blobs = blobs_of(replay, self._network["policy"])
@@ -121,14 +122,6 @@ def _usual_rows(rows: NDArray[np.int16], labels: NDArray[np.int16]) -> UsualRows
     means = of_class.T @ rows / np.maximum(of_class.sum(axis=0), 1)[:, None]
     spread = (rows - of_class @ means).var(axis=1).sum() / max(len(rows), 1)
     return UsualRows(rows=means.round().astype(np.uint8).tobytes().hex(), spread=round(spread) + _SPREAD_MIN)
-
-
-def _heard(conflicts: NDArray[np.int16]) -> list[NDArray[np.int16]]:
-    return [own[own != NO_ROW] for own in conflicts.T]
-
-
-def _mean(conflicts: NDArray[np.int16]) -> int:
-    return FINE * int(conflicts.sum()) // max(len(conflicts), 1)
 
 
 def _sure_up_to(lead: Curve, ordinary: _Signals) -> int:

@@ -9,6 +9,7 @@
 
 from covey.decide import roster
 from covey.decide.curves import calibrated
+from covey.decide.tally.agreement import REVIEW_ROUNDS, Agreement, reviewed
 from covey.decide.tally.suspicion import Suspicion
 from covey.decide.tally.usual import Comparison
 from covey.node.belief import CERTAIN
@@ -21,18 +22,23 @@ if TYPE_CHECKING:
 # The most, where an untrained state cannot be ruled out. A new person's known states look as odd, so a
 # confidence that went on falling with the mismatch would be too low.
 UNSURE = 896
-_REVIEW_ROUNDS = 8
 _NEGLIGIBLE = 8  # a chance of being wrong
 _DRIFT_CLASSES = 3  # fewer cannot tell one odd state from a lasting change
 _DRIFT_REVIEWS_MIN, _DRIFT_REVIEWS = 2, 8
 _DRIFT_SPREAD = 3  # drift moves some classes this many times as far as most
 
 
+def _limit(most: int, chance: int) -> int:
+    """The mismatch that makes a verdict unknown. Less will do for one that was in doubt anyway."""
+    return int(most * (1 + 3 * (chance / CERTAIN) ** 4) / 4)
+
+
 class Confidence:
     def __init__(self, model: "ConfidenceModel", classes: int) -> None:
         self._model, self._classes = model, classes
         self._comparison = Comparison(model["usual"], classes)
-        self._suspicion = Suspicion(model["conflicts"], classes)
+        self._suspicion = Suspicion(model["agreements"])
+        self._agreements = [Agreement(classes) for _ in model["usual"]]
         self._mismatches: "dict[int, tuple[int, int]]" = {}  # by class: its reviews, and their average
         self._drift = 0
         self._quiet_rounds, self._age_rounds = model["quiet_rounds"], 0
@@ -42,11 +48,12 @@ class Confidence:
     def weigh(self, now: "Sum", nodes: roster.Roster, cloud_gone: bool) -> int:
         """In 1/1024, or 0 in an untrained state. Call it once in each round whose sum names a class."""
         self._rounds += 1
-        reviews = self._model["usual"] and self._rounds % _REVIEW_ROUNDS == 0
+        reviews = self._model["usual"] and self._rounds % REVIEW_ROUNDS == 0
         if self._model["usual"] and now is not self._sum:
             self._comparison.take(now.fresh_rows())
         if reviews:
-            named, cleared = self._suspicion.review(now.label, self._comparison.conflicts(), nodes.named)
+            agreements = reviewed(self._agreements, self._comparison.views())
+            named, cleared = self._suspicion.review(now.label, agreements, nodes.named)
             for node in named + cleared:
                 nodes.note(node, roster.CONTRADICTS if node in named else roster.AGREES)
             self._follow_drift(now.label)
@@ -57,10 +64,10 @@ class Confidence:
     def _chance_of(self, now: "Sum", cloud_gone: bool) -> int:
         model, most = self._model, self._model["mismatch_max"]
         mismatch = self._comparison.mismatch(now.label)
-        if most is not None and mismatch > most + _DRIFT_SPREAD * self._drift:
+        well, ceiling = calibrated(model["lead"], now.lead()), CERTAIN
+        if most is not None and mismatch > _limit(most, well) + _DRIFT_SPREAD * self._drift:
             return 0
         missing = [curve for node, curve in enumerate(model["without"][:-1]) if node not in now.shares]
-        well, ceiling = calibrated(model["lead"], now.lead()), CERTAIN
         for curve in missing + model["without"][-1:] * cloud_gone:
             well, ceiling = calibrated(curve, well), calibrated(curve, ceiling)
         mixed = well * CERTAIN

@@ -29,15 +29,16 @@ def _limits_fit(limits: "list[list[int]]", nodes: int, classes: int) -> bool:
 
 
 def _model_fits(model: "ConfidenceModel", nodes: int, classes: int) -> bool:
-    usual, conflicts = model["usual"], model["conflicts"]
+    usual, agreements = model["usual"], model["agreements"]
     counts = [model["quiet_rounds"], 0 if model["mismatch_max"] is None else model["mismatch_max"]]
-    counts += [own["healthy"] for own in conflicts] + [own["wrong"] for own in conflicts]
+    signed = [model["mismatch_sure"], model["mismatch_usual"]]
+    signed += [own["healthy"] for own in agreements] + [own["wrong"] for own in agreements]
     return (
         len(model["without"]) == nodes + 1
-        and len(usual) == len(conflicts) == len(model["if_wrong"]) in (0, nodes)
+        and len(usual) == len(agreements) == len(model["if_wrong"]) in (0, nodes)
         and all(map(is_curve, [model["lead"]] + model["without"] + model["if_wrong"]))
         and all(len(unhexlify(own["rows"])) == classes * classes for own in usual)  # viper checks no bounds
         and are_numbers([own["spread"] for own in usual], 1, _NUMBER_MAX)
-        and are_numbers([model["mismatch_sure"], model["mismatch_usual"]], -_NUMBER_MAX, _NUMBER_MAX)
+        and are_numbers(signed, -_NUMBER_MAX, _NUMBER_MAX)
         and are_numbers(counts, 0, _NUMBER_MAX)
     )

@@ -1,55 +1,59 @@
-"""How likely each node is to be wrong, from how much it has lately conflicted with the others in each class.
+"""How likely each node is to be wrong, from its agreement with the others.
 
-A node that has drifted misreads some classes, and a wrong one nearly all. So a node is judged by the classes
-in which it conflicts less. Its *level* in a class is 0 where training found it when healthy, and 1024 when
-wrong. At most one node is taken to be wrong, so two that contradict each other share the suspicion.
+Training has measured each node's agreement when it is healthy and when it is wrong. Its *health* is 1024 at
+the first and 0 at the second. At most one node is taken to be wrong, so two that contradict each other share
+the suspicion.
 """
 
 from math import log
 
+from covey.decide.tally.agreement import REVIEWS
 from covey.node.belief import CERTAIN, probabilities
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from covey.node.policies.tally.contracts import Conflicts
+    from covey.decide.tally.agreement import Agreement
+    from covey.node.policies.tally.contracts import Agreements
 
-FINE = 4096  # training's mean conflicts are in such parts of a penalty
-_SPAN_MIN = 24 * FINE  # from healthy to wrong. Drift alone would bridge a smaller one.
-_REVIEWS_MIN, _REVIEWS = 3, 12  # of one class: before it counts, and in its average
-_SUSPECTED = 368  # the level from which conflicts speak against a node
-_LEVEL_PER_NAT = 64
-_NAMED, _HEALTHY = 768, 205  # one node's level in every class, and the others' in most
+_DEVIATION = 154  # of an agreement on later days, from what training found
+_SPAN_MIN = 51
+_HEALTH_AT_FIRST = 768
+_NAMED_CHANCE, _NAMED_HEALTH, _OTHERS_HEALTH = 1014, 102, 614
+_ONE_STATE = 896  # a larger share of one class cannot tell a wrong node from one that misreads that class
 
 
 class Suspicion:
-    def __init__(self, expected: "Sequence[Conflicts]", classes: int) -> None:
-        self._scales = [(own["healthy"], max(own["wrong"] - own["healthy"], _SPAN_MIN)) for own in expected]
-        self._reviews = [0] * classes
-        self._levels: "dict[int, list[int]]" = {}  # by node and class
-        self._classes_to_name = 3 if classes <= 3 else 4
+    def __init__(self, expected: "Sequence[Agreements]") -> None:
+        self._scales = [(own["wrong"], max(own["healthy"] - own["wrong"], _SPAN_MIN)) for own in expected]
+        self._labels: "list[int]" = []  # of the last reviews
         self.chances: "dict[int, int]" = {}  # in 1/1024
 
     def review(
-        self, label: int, conflicts: "Mapping[int, int]", suspects: "Sequence[int]"
+        self, label: int, agreements: "Mapping[int, Agreement]", suspects: "Sequence[int]"
     ) -> "tuple[list[int], list[int]]":
         """Returns the nodes to name, and those to clear. `suspects` may have been named before a restart."""
-        self._reviews[label] = min(self._reviews[label] + 1, _REVIEWS - 1)
-        seen = [k for k, reviews in enumerate(self._reviews) if reviews >= _REVIEWS_MIN]
+        self._labels = self._labels[1 - REVIEWS :] + [label]
         penalties, prior = [], int(16 * log(len(self._scales)))
-        odd: "dict[int, int]" = {}  # the nodes that do not look healthy, with their least level
-        for node, conflict in conflicts.items():
-            (healthy, span), start = self._scales[node], CERTAIN * (node in suspects)
-            own = self._levels[node] = self._levels.get(node) or [start] * len(self._reviews)
-            level = (conflict * FINE - healthy) * CERTAIN // span
-            own[label] += (level - own[label]) // (self._reviews[label] + 1)
-            levels = sorted([own[k] for k in seen]) if len(seen) > 1 else [start]
-            penalties.append(prior + 16 * (_SUSPECTED - levels[(len(levels) - 1) // 3]) // _LEVEL_PER_NAT)
-            if levels[(len(levels) - 1) // 2] >= _HEALTHY:
-                odd[node] = levels[0]
-        self.chances = dict(zip(conflicts, probabilities(penalties + [0])))
+        healths = {}
+        for node, agreement in agreements.items():
+            (wrong, span), reviews = self._scales[node], agreement.reviews
+            # Until its average is full, the rest of it is what was known of the node.
+            known = 0 if node in suspects else _HEALTH_AT_FIRST
+            health = (agreement.value - wrong) * CERTAIN // span
+            health = healths[node] = known + (health - known) * reviews // REVIEWS
+            # The log ratio of two normal densities, one about each end of the span.
+            penalties.append(prior + 16 * span * span * (health - CERTAIN // 2) // (CERTAIN * _DEVIATION**2))
+        self.chances = dict(zip(healths, probabilities(penalties + [0])))
+        cleared = [node for node in suspects if healths.get(node, 0) > _OTHERS_HEALTH]
+        return self._beyond_doubt(healths), cleared
+
+    def _beyond_doubt(self, healths: "Mapping[int, int]") -> "list[int]":
+        odd = [node for node, health in healths.items() if health <= _OTHERS_HEALTH]
         # If several look odd, the site may have changed. With two nodes, it is one word against another.
-        is_clear = len(odd) == 1 and len(conflicts) > 2 and len(seen) >= self._classes_to_name
-        named = [node for node, least in odd.items() if is_clear and least > _NAMED]
-        return named, [node for node, penalty in zip(conflicts, penalties) if penalty >= prior]
+        if len(odd) != 1 or len(healths) < 3 or len(self._labels) < REVIEWS:
+            return []
+        if max(map(self._labels.count, set(self._labels))) * CERTAIN > _ONE_STATE * REVIEWS:
+            return []
+        return [node for node in odd if healths[node] < _NAMED_HEALTH and self.chances[node] >= _NAMED_CHANCE]

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from covey.node.contracts import Row
     from covey.node.policies.tally.contracts import UsualRows
 
+    Views = tuple[list[int], list[int]]
+
 ORDINARY = const(64)  # the distance of an average row from its own class
 ONE_NODES_MISMATCH = const(256)  # the most that it can add
 _OBJECTION_MAX = const(48)  # three nats, since one row in twenty is a fluke
@@ -29,27 +31,30 @@ class Comparison:
         self._rows: "Mapping[int, Row]" = {}
         self._distances = [belief.zeros(classes) for _ in tables]
         self._objections = [bytearray(classes) for _ in tables]  # the distances, as a row of penalties
-        self._conflicts: "dict[int, int] | None" = None
+        self._views: "dict[int, Views] | None" = None
 
     def take(self, rows: "Mapping[int, Row]") -> None:
         """The rows to compare from now on, by node."""
         for node, row in rows.items():
             if row is not self._rows.get(node):
                 _measure(self._distances[node], self._objections[node], row, *self._tables[node])
-        self._rows, self._conflicts = rows, None
+        self._rows, self._views = rows, None
 
     def mismatch(self, label: int) -> int:
         """How much further from a class the rows are than in training, all together."""
         return sum([min(self._distances[node][label] - ORDINARY, ONE_NODES_MISMATCH) for node in self._rows])
 
-    def conflicts(self) -> "dict[int, int]":
-        """By node, how much worse the best class explains the rows with it than without, as a penalty."""
-        if self._conflicts is None:
-            total, classes = belief.zeros(self._classes), self._classes
+    def views(self) -> "dict[int, Views]":
+        """By node, the classes' probabilities from the shape of its row, and from the others' rows."""
+        if self._views is None:
+            self._views, total = {}, belief.zeros(self._classes)
             for node in self._rows:
-                belief.add(total, self._objections[node], classes, belief.WHOLE)
-            self._conflicts = {node: _conflict(total, self._objections[node]) for node in self._rows}
-        return self._conflicts
+                belief.add(total, self._objections[node], self._classes, belief.WHOLE)
+            for node in self._rows if len(self._rows) > 1 else ():
+                own, others = self._objections[node], total[:]
+                belief.subtract(others, own, self._classes, belief.WHOLE)
+                self._views[node] = (belief.probabilities(own), belief.probabilities(others))
+        return self._views
 
 
 @micropython.viper
@@ -76,17 +81,3 @@ def _measure(distances, objections, row, usual_rows, spread: int):  # type: igno
         # Half the Gaussian log likelihood, since a row's penalties are far from independent.
         penalty = (far[k] - nearest) * classes * 4 // ORDINARY
         against[k] = penalty if penalty < _OBJECTION_MAX else _OBJECTION_MAX
-
-
-@micropython.viper
-def _conflict(total, objections) -> int:  # type: ignore[no-untyped-def]
-    everyone = ptr16(total)
-    own = ptr8(objections)
-    least = 65535
-    least_without = 65535
-    for k in range(int(len(objections))):
-        if everyone[k] < least:
-            least = everyone[k]
-        if everyone[k] - own[k] < least_without:
-            least_without = everyone[k] - own[k]
-    return least - least_without

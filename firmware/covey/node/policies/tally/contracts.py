@@ -10,8 +10,8 @@ class UsualRows(TypedDict):
     spread: int  # the mean squared deviation of a penalty from that
 
 
-class Conflicts(TypedDict):
-    """A node's mean conflict, in 1/4096 of a penalty."""
+class Agreements(TypedDict):
+    """A node's mean agreement with the others, in 1/1024."""
 
     healthy: int
     wrong: int
@@ -23,7 +23,7 @@ class ConfidenceModel(TypedDict):
     quiet_rounds: int  # the longest time in which no node was heard
     # These three are by node. A bundle of version 1 has none.
     usual: list[UsualRows]
-    conflicts: list[Conflicts]
+    agreements: list[Agreements]
     if_wrong: list[Curve]  # of the lead that the others give the verdict
     mismatch_sure: int  # above this, no verdict is sure
     mismatch_usual: int  # what most classes have beyond this is drift
