@@ -63,7 +63,7 @@ def after(by_state, reviews=4 * REVIEWS, suspects=(), expected=EXPECTED):
     for review in range(reviews):
         seen = by_state[review % len(by_state)]
         views = compared(*map(sure_of, seen)).views()
-        named, cleared = suspicion.review(seen[-1], reviewed(agreements, views), suspects)
+        named, cleared = suspicion.review(reviewed(agreements, views), suspects)
     return named, cleared, [chance / 1024 for chance in suspicion.chances.values()]
 
 
@@ -78,6 +78,7 @@ FIRST_WRONG = [[1, 0, 0, 0], [2, 1, 1, 1], [0, 2, 2, 2]]
         pytest.param(FIRST_WRONG, [1, 0, 0, 0], [0], id="one is wrong"),
         pytest.param(HEALTHY[:2] + FIRST_WRONG[2:], [0, 0, 0, 0], [], id="it misreads one class"),
         pytest.param(FIRST_WRONG[:1], [1, 0, 0, 0], [], id="only one class was seen"),
+        pytest.param(FIRST_WRONG[:1] * 5 + HEALTHY[1:2], [1, 0, 0, 0], [], id="it misreads the usual class"),
         pytest.param([[1, 0], [2, 1], [0, 2]], [0.5, 0.5], [], id="one word against another"),
         pytest.param([[1, 2, 0], [2, 0, 1], [0, 1, 2]], [1 / 3] * 3, [], id="the whole site has changed"),
     ],
@@ -128,7 +129,7 @@ def test_a_higher_mismatch_makes_a_verdict_unsure_and_then_unknown():
 
 def test_a_verdict_that_was_in_doubt_anyway_is_unknown_at_a_lower_mismatch():
     usual = [{"rows": bytes([0, 60, 96, *sure_of(1), *sure_of(2)]).hex(), "spread": 96}] * 2
-    found = [confidences([0], 1, usual=usual, mismatch_max=400, lead=[[0, by]])[0] for by in (1000, 700)]
+    found = [confidences([0], 1, usual=usual, mismatch_max=400, lead=[[0, by]])[0] for by in (1000, 600)]
     assert found == [896, 0]
 
 

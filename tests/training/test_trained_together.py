@@ -115,6 +115,19 @@ def test_a_rival_of_the_first_kind_must_win_by_more_where_the_state_seldom_chang
     assert (together.choose(task, [usual], apart) is None) == is_clear
 
 
+@pytest.mark.parametrize(("names", "is_clear"), [("ab", True), ("abcdef", False)])
+def test_nodes_trained_alone_must_win_by_more_where_they_are_many(monkeypatch, names, is_clear):
+    """They halve the loss in four stretches of a state. Six weights can do that by fitting, but not two."""
+    monkeypatch.setattr(together, "SUMMED", [branched(2)])
+    labels = states(200, 2, 50)
+    made = make({name: blobs(labels, 0.5, seed) for seed, name in enumerate(names)}, labels, test_share=0)
+    data = prepare(made.site, made.rounds, {}, 0)
+    task = together.TeamTask(dict(enumerate(data.tasks)), np.zeros((200, 2)), data.prior, 0)
+    usual = together.validate(task, 0)
+    apart = -np.log(np.expm1(usual.loss / 2)) / 1.3 * np.eye(2)[labels]
+    assert (together.choose(task, [usual], apart) is None) == is_clear
+
+
 @pytest.mark.usefixtures("quick_nodes")
 def test_a_node_that_is_often_absent_helps_when_it_is_there_and_adds_nothing_when_not():
     absent = np.arange(len(LABELS)) % 7 < 3

@@ -28,8 +28,6 @@ _POWERS = np.geomspace(0.1, 1.3, 12)  # a larger one would take the evidence pas
 # Nodes make up for each other's errors, so their evidence is cut off later than a lone node's.
 _EVIDENCE_NATS = 12.0
 _SCORED_CELLS_MAX = 400_000
-# Its kind, size and weight. As in Akaike's criterion, each lowers the loss by one part in the sample size.
-_CHOICES_OF_A_NODE = 3
 
 
 def joins(task: NodeTask) -> bool:
@@ -114,10 +112,10 @@ def _losses(total: Floats, labels: Integers, prior: Floats) -> Floats:
 def choose(task: TeamTask, candidates: Sequence[Candidate | None], apart: Floats) -> Together | None:
     """The best candidate that beats `apart`, the sum of the nodes trained alone, and fits every board."""
     # The first recipe's rivals look better than they are. Sharp models gain because each block lies between
-    # training blocks, and lone nodes made their choices on these very blocks.
+    # training blocks. Lone nodes' weights were fitted on these very blocks, which Akaike's criterion prices.
     states = 1 + changes_of_state(task.labels)
     luck = 1 + states**-0.5
-    flattery = np.exp(_CHOICES_OF_A_NODE * len(task.members) / states)
+    flattery = max(luck, np.exp(len(task.members) / states))
     to_beat = flattery * network_loss(apart, task.labels, task.prior)
 
     def handicap(candidate: Candidate) -> float:

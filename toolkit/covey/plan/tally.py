@@ -24,7 +24,7 @@ _SPEAKING: Ladders = {
 _LISTENING: Ladders = {"fade": (0, 240, 250, 256), "trust": (0, 32, 64, 96, 160, 255)}
 # Keep, gain and cap. Rounds that are nearly copies of each other are best averaged. Independent ones are best
 # added up, with a low cap so that a new state can take over. The first is the default.
-_MEMORIES = ((64, 192, 255), (0, 256, 255), (128, 128, 255), (128, 256, 255), (176, 256, 96), (216, 256, 48))
+_MEMORIES = ((128, 128, 255), (0, 256, 255), (64, 192, 255), (128, 256, 255), (176, 256, 96), (216, 256, 48))
 # A node that sleeps for long has little use for its last sample.
 _SLEEPING_STARTS: Sequence[PolicySettings] = (
     {"keep": 0, "gain": 256, "threshold": 154},

@@ -42,6 +42,10 @@ class Agreement:
         ]
         self.value = CERTAIN * shared // (int(sqrt(max(own, 0)) * sqrt(max(others, 0))) + _VARIANCE_FLOOR)
 
+    def commonest_share(self) -> int:
+        """The mean probability of the class that the others' view has favoured most."""
+        return max(self._means[self._classes : -3]) // _FINE + CERTAIN // self._classes
+
 
 def reviewed(agreements: "list[Agreement]", views: "Mapping[int, Views]") -> "dict[int, Agreement]":
     """The agreements of the nodes that have views, once they have taken those in."""

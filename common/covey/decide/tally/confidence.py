@@ -28,11 +28,6 @@ _DRIFT_REVIEWS_MIN, _DRIFT_REVIEWS = 2, 8
 _DRIFT_SPREAD = 3  # drift moves some classes this many times as far as most
 
 
-def _limit(most: int, chance: int) -> int:
-    """The mismatch that makes a verdict unknown. Less will do for one that was in doubt anyway."""
-    return int(most * (1 + 3 * (chance / CERTAIN) ** 4) / 4)
-
-
 class Confidence:
     def __init__(self, model: "ConfidenceModel", classes: int) -> None:
         self._model, self._classes = model, classes
@@ -53,7 +48,7 @@ class Confidence:
             self._comparison.take(now.fresh_rows())
         if reviews:
             agreements = reviewed(self._agreements, self._comparison.views())
-            named, cleared = self._suspicion.review(now.label, agreements, nodes.named)
+            named, cleared = self._suspicion.review(agreements, nodes.named)
             for node in named + cleared:
                 nodes.note(node, roster.CONTRADICTS if node in named else roster.AGREES)
             self._follow_drift(now.label)
@@ -65,7 +60,8 @@ class Confidence:
         model, most = self._model, self._model["mismatch_max"]
         mismatch = self._comparison.mismatch(now.label)
         well, ceiling = calibrated(model["lead"], now.lead()), CERTAIN
-        if most is not None and mismatch > _limit(most, well) + _DRIFT_SPREAD * self._drift:
+        # Less will do for a verdict that was in doubt anyway, since less is lost with it.
+        if most is not None and mismatch > most * well // CERTAIN + _DRIFT_SPREAD * self._drift:
             return 0
         missing = [curve for node, curve in enumerate(model["without"][:-1]) if node not in now.shares]
         for curve in missing + model["without"][-1:] * cloud_gone:

@@ -21,20 +21,18 @@ _DEVIATION = 154  # of an agreement on later days, from what training found
 _SPAN_MIN = 51
 _HEALTH_AT_FIRST = 768
 _NAMED_CHANCE, _NAMED_HEALTH, _OTHERS_HEALTH = 1014, 102, 614
-_ONE_STATE = 896  # a larger share of one class cannot tell a wrong node from one that misreads that class
+_ONE_STATE = 640  # a larger share of one class cannot tell a wrong node from one that misreads that class
 
 
 class Suspicion:
     def __init__(self, expected: "Sequence[Agreements]") -> None:
         self._scales = [(own["wrong"], max(own["healthy"] - own["wrong"], _SPAN_MIN)) for own in expected]
-        self._labels: "list[int]" = []  # of the last reviews
         self.chances: "dict[int, int]" = {}  # in 1/1024
 
     def review(
-        self, label: int, agreements: "Mapping[int, Agreement]", suspects: "Sequence[int]"
+        self, agreements: "Mapping[int, Agreement]", suspects: "Sequence[int]"
     ) -> "tuple[list[int], list[int]]":
         """Returns the nodes to name, and those to clear. `suspects` may have been named before a restart."""
-        self._labels = self._labels[1 - REVIEWS :] + [label]
         penalties, prior = [], int(16 * log(len(self._scales)))
         healths = {}
         for node, agreement in agreements.items():
@@ -47,13 +45,11 @@ class Suspicion:
             penalties.append(prior + 16 * span * span * (health - CERTAIN // 2) // (CERTAIN * _DEVIATION**2))
         self.chances = dict(zip(healths, probabilities(penalties + [0])))
         cleared = [node for node in suspects if healths.get(node, 0) > _OTHERS_HEALTH]
-        return self._beyond_doubt(healths), cleared
-
-    def _beyond_doubt(self, healths: "Mapping[int, int]") -> "list[int]":
         odd = [node for node, health in healths.items() if health <= _OTHERS_HEALTH]
         # If several look odd, the site may have changed. With two nodes, it is one word against another.
-        if len(odd) != 1 or len(healths) < 3 or len(self._labels) < REVIEWS:
-            return []
-        if max(map(self._labels.count, set(self._labels))) * CERTAIN > _ONE_STATE * REVIEWS:
-            return []
-        return [node for node in odd if healths[node] < _NAMED_HEALTH and self.chances[node] >= _NAMED_CHANCE]
+        if len(odd) != 1 or len(healths) < 3:
+            return [], cleared
+        node, agreement = odd[0], agreements[odd[0]]
+        is_tested = agreement.reviews == REVIEWS and agreement.commonest_share() <= _ONE_STATE
+        is_wrong = healths[node] < _NAMED_HEALTH and self.chances[node] >= _NAMED_CHANCE
+        return odd if is_tested and is_wrong else [], cleared
