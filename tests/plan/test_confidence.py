@@ -115,8 +115,8 @@ def test_one_wrong_node_is_named_until_it_mends_and_the_verdicts_stay(planned):
     assert named[700:800, 1].all()
     assert not named[1300:].any()
     assert not np.delete(named, 1, axis=1).any()
-    unguarded = play(planned | {"policy": planned["policy"] | {"confidence_model": None}}, replay)
-    assert played.accuracy(replay.labels) > max(0.9, unguarded.accuracy(replay.labels) - 0.02)
+    assert (played.verdicts[160:] == UNKNOWN).mean() < 0.05
+    assert played.accuracy(replay.labels) > 0.9
 
 
 def test_a_wrong_node_that_outweighs_the_rest_is_not_believed():

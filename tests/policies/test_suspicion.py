@@ -127,12 +127,6 @@ def test_a_higher_mismatch_makes_a_verdict_unsure_and_then_unknown():
     assert confidence(200, None) == 1000
 
 
-def test_a_verdict_that_was_in_doubt_anyway_is_unknown_at_a_lower_mismatch():
-    usual = [{"rows": bytes([0, 60, 96, *sure_of(1), *sure_of(2)]).hex(), "spread": 96}] * 2
-    found = [confidences([0], 1, usual=usual, mismatch_max=400, lead=[[0, by]])[0] for by in (1000, 600)]
-    assert found == [896, 0]
-
-
 def test_a_silence_longer_than_any_before_lowers_the_confidence_towards_a_guess():
     found = confidences([0], 73, quiet_rounds=12)
     assert set(found[:13]) == {1000}

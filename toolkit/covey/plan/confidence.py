@@ -81,8 +81,8 @@ def learn_confidence(trials: Trials, settings: PolicySettings) -> PolicySettings
     )
     # With two classes a row is one number, and says no more than the lead does.
     if trials.network["classes"] > 2 and changes_of_state(replay.labels) >= _CHANGES_MIN:
-        most = np.quantile(ordinary.mismatch[ordinary.right], _RIGHT_SHARE)
-        model["mismatch_max"] = _MARGIN * max(int(most), ONE_NODES_MISMATCH)
+        most = _MARGIN * np.quantile(ordinary.mismatch[ordinary.right], _RIGHT_SHARE)
+        model["mismatch_max"] = max(int(most), ONE_NODES_MISMATCH)
     return {"confidence_model": model}
 
 

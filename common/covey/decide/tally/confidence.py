@@ -59,11 +59,10 @@ class Confidence:
     def _chance_of(self, now: "Sum", cloud_gone: bool) -> int:
         model, most = self._model, self._model["mismatch_max"]
         mismatch = self._comparison.mismatch(now.label)
-        well, ceiling = calibrated(model["lead"], now.lead()), CERTAIN
-        # Less will do for a verdict that was in doubt anyway, since less is lost with it.
-        if most is not None and mismatch > most * well // CERTAIN + _DRIFT_SPREAD * self._drift:
+        if most is not None and mismatch > most + _DRIFT_SPREAD * self._drift:
             return 0
         missing = [curve for node, curve in enumerate(model["without"][:-1]) if node not in now.shares]
+        well, ceiling = calibrated(model["lead"], now.lead()), CERTAIN
         for curve in missing + model["without"][-1:] * cloud_gone:
             well, ceiling = calibrated(curve, well), calibrated(curve, ceiling)
         mixed = well * CERTAIN
